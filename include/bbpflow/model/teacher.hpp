@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bbpflow/core/matrix.hpp"
+
+namespace bbpflow {
+
+/// The strengths mu_i of the teacher f(x) = sum_i mu_i (theta_i . x)^2, in any order.
+class Teacher {
+public:
+  explicit Teacher(Vector strengths);
+
+  /// mu_i = i^-gamma, for i from 1.
+  [[nodiscard]] static Teacher power_law(Index modes, double gamma);
+
+  [[nodiscard]] const Vector& strengths() const { return strengths_; }
+  [[nodiscard]] Index modes() const { return strengths_.size(); }
+
+private:
+  Vector strengths_;
+};
+
+} // namespace bbpflow

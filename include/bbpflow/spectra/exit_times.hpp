@@ -1,0 +1,45 @@
+#pragma once
+
+#include "bbpflow/core/matrix.hpp"
+
+#include <functional>
+#include <vector>
+
+namespace bbpflow {
+
+/// Which visible stretch starts at the exit time. A mode can flicker in and out before it leaves.
+enum class ExitRule { longest, first };
+
+struct Crossing {
+  double time = 0;
+  bool outward = true; ///< from the bulk to visibility
+};
+
+/// The start of the chosen stretch with a positive margin, or infinity if there is none. A stretch
+/// still open is measured up to `end`.
+[[nodiscard]] double exit_time(const std::vector<Crossing>& crossings, double end,
+                               ExitRule rule = ExitRule::longest);
+
+/// Finds where margins change sign along a path. One that starts positive crosses at the start.
+class CrossingTracker {
+public:
+  using MarginsAt = std::function<Vector(double time)>;
+
+  /// Takes the margins at the next time. A change of sign is located by bracketing if `margins_at`
+  /// covers the time since the last call, since margins jump where labels swap; otherwise by
+  /// linear interpolation.
+  void observe(double time, const Vector& margins, const MarginsAt& margins_at = {});
+
+  /// For each mode, in order of time.
+  [[nodiscard]] const std::vector<std::vector<Crossing>>& crossings() const { return crossings_; }
+
+private:
+  [[nodiscard]] double locate(Index mode, double time, double margin,
+                              const MarginsAt& margins_at) const;
+
+  double time_ = 0;
+  Vector margins_;
+  std::vector<std::vector<Crossing>> crossings_;
+};
+
+} // namespace bbpflow

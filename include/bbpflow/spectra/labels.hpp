@@ -1,0 +1,18 @@
+#pragma once
+
+#include "bbpflow/core/matrix.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace bbpflow {
+
+/// edge + (edge - mean) size^(-2/3), for a bulk of `size` values. By interlacing some eigenvalue
+/// always lies above a finite bulk's edge; this buffer is one to two Tracy-Widom units.
+[[nodiscard]] double visibility_threshold(double edge, double mean, Index size);
+
+/// For each mode (row), its eigenvector (column) in the one-to-one assignment with the most total
+/// mass. A mode gets none if the columns run out, or if its share has no mass.
+[[nodiscard]] std::vector<std::optional<Index>> assign_modes(const MatrixRef& mass);
+
+} // namespace bbpflow

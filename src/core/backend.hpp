@@ -1,0 +1,73 @@
+// The operations that filters, flows and simulation steps are written against.
+#pragma once
+
+#include "bbpflow/core/matrix.hpp"
+#include "core/buffer.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace bbpflow::detail {
+
+struct Stream;
+
+/// The form of c = alpha op(a) b + beta c. With beta = 0, c is only written.
+template <class Scalar>
+struct Product {
+  bool transpose_a = false;
+  bool symmetric = false; ///< a promise that the result is, which halves the work
+  Scalar alpha = 1;
+  Scalar beta = 0;
+};
+
+/// One instance serves one caller at a time. No result depends on the number of threads.
+template <class Scalar>
+class Backend {
+public:
+  using Mat = View<Scalar>;
+
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// A matrix of zeros.
+  virtual Buffer<Scalar> allocate(Index rows, Index cols) = 0;
+  virtual void upload(const MatrixRef& from, Mat to) = 0;
+  virtual Matrix download(Mat from) = 0;
+
+  virtual void set_zero(Mat x) = 0;
+  /// y = alpha x + beta y. With beta = 0, y is only written.
+  virtual void combine(Scalar alpha, Mat x, Scalar beta, Mat y) = 0;
+  /// y = diag(factors) x + beta y.
+  virtual void scale_rows(std::span<const Scalar> factors, Mat x, Scalar beta, Mat y) = 0;
+  virtual void transpose(Mat from, Mat to) = 0;
+  virtual Scalar squared_norm(Mat x) = 0;
+  /// The largest |entry|; not finite if any entry is not.
+  virtual Scalar largest_magnitude(Mat x) = 0;
+
+  virtual void multiply(Mat a, Mat b, Mat c, const Product<Scalar>& form) = 0;
+  /// Replaces a symmetric matrix by its eigenvectors, as rows, in order of decreasing eigenvalue.
+  virtual void eigensolve(Mat x, std::span<Scalar> values) = 0;
+  /// Replaces x by the upper triangular R with R^T R = x. False if x is not positive definite.
+  virtual bool cholesky(Mat x) = 0;
+  /// Replaces x by the R of x = QR, with a non-negative diagonal and zeros below it.
+  virtual void triangularize(Mat x) = 0;
+  /// The least R_jj^2 / |column j|^2 of a square triangular factor: small if nearly singular.
+  virtual Scalar smallest_pivot(Mat r) = 0;
+
+  /// Column j gets the standard normal vector numbered samples[j].
+  virtual void fill_normal(Mat x, const Stream& stream, std::span<const std::uint32_t> samples) = 0;
+  /// The R factor of a standard normal matrix with `degrees` >= x.rows rows (Bartlett).
+  virtual void fill_bartlett(Mat x, const Stream& stream, Index degrees) = 0;
+  /// Multiplies row j of h by its residual |h_j|^2 / width - sum_i strengths_i inputs(i, j)^2.
+  virtual void weight_by_residuals(Mat h, Mat inputs, std::span<const Scalar> strengths,
+                                   Scalar width) = 0;
+};
+
+/// The back end on this processor. Its views point to ordinary memory.
+template <class Scalar>
+std::unique_ptr<Backend<Scalar>> make_cpu_backend(int threads = 1);
+
+} // namespace bbpflow::detail

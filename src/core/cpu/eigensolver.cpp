@@ -1,0 +1,317 @@
+// The symmetric eigenproblem, arranged so that every O(n^3) loop runs along rows in registers.
+#include "bbpflow/core/error.hpp"
+#include "core/cpu/kernels.hpp"
+#include "core/cpu/simd.hpp"
+
+#include <limits>
+#include <numeric>
+
+namespace bbpflow::detail {
+namespace {
+
+using Size = std::ptrdiff_t;
+
+template <class Scalar>
+constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
+
+/// a -= v w^T + w v^T and product = a^T u, in one pass over a panel of columns.
+template <int Width, class Scalar>
+void update_and_multiply(View<Scalar> a, Size col, const Scalar* v, const Scalar* w,
+                         const Scalar* u, Scalar* product) {
+  Pack<Scalar> sums[Width] = {};
+  Pack<Scalar> v_part[Width];
+  Pack<Scalar> w_part[Width];
+#pragma GCC unroll 4
+  for (int j = 0; j < Width; ++j) {
+    v_part[j] = load(v + col + (j * lanes<Scalar>));
+    w_part[j] = load(w + col + (j * lanes<Scalar>));
+  }
+  for (Size i = 0; i < a.rows; ++i) {
+    const Scalar v_i = v[i];
+    const Scalar w_i = w[i];
+    const Scalar u_i = u[i];
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) {
+      Scalar* entry = a.row(i) + col + (j * lanes<Scalar>);
+      const Pack<Scalar> updated = load(entry) - (v_i * w_part[j]) - (w_i * v_part[j]);
+      store(entry, updated);
+      sums[j] += u_i * updated;
+    }
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < Width; ++j) {
+    const Size first = col + (j * lanes<Scalar>);
+    store(product + first, first_lanes<Scalar>(sums[j], a.rows - first));
+  }
+}
+
+/// q = (I - u u^T) q on a panel of columns.
+template <int Width, class Scalar>
+void reflect(View<Scalar> q, const Scalar* u) {
+  Pack<Scalar> sums[Width] = {};
+  for (Size i = 0; i < q.rows; ++i) {
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) {
+      sums[j] += u[i] * load(q.row(i) + (j * lanes<Scalar>));
+    }
+  }
+  for (Size i = q.rows - 1; i >= 0; --i) {
+    const Scalar u_i = u[i];
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) {
+      Scalar* entry = q.row(i) + (j * lanes<Scalar>);
+      store(entry, load(entry) - (u_i * sums[j]));
+    }
+  }
+}
+
+/// Rotates each row of a panel with the next, from the top down.
+template <int Width, class Scalar, class Rotation>
+void rotate(View<Scalar> z, const Rotation* rotations) {
+  Pack<Scalar> carried[Width];
+#pragma GCC unroll 4
+  for (int j = 0; j < Width; ++j) {
+    carried[j] = load(z.data + (j * lanes<Scalar>));
+  }
+  for (Size i = 0; i + 1 < z.rows; ++i) {
+    const auto [c, s] = rotations[i];
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) {
+      const Pack<Scalar> next = load(z.row(i + 1) + (j * lanes<Scalar>));
+      store(z.row(i) + (j * lanes<Scalar>), (s * next) + (c * carried[j]));
+      carried[j] = (-s * carried[j]) + (c * next);
+    }
+  }
+#pragma GCC unroll 4
+  for (int j = 0; j < Width; ++j) {
+    store(z.row(z.rows - 1) + (j * lanes<Scalar>), carried[j]);
+  }
+}
+
+/// Deals the panels of an n-column matrix out to threads.
+template <class Scalar, class Kernel>
+void for_each_panel_in_parallel(Size n, int threads, Kernel kernel) {
+  split_over_threads(useful_threads(threads, n * n * n / 4), [&](int part, int parts) {
+    int turn = 0;
+    for_each_panel(packs<Scalar>(n), [&](auto width, Size first_pack) {
+      if (turn == part) {
+        kernel(width, first_pack * lanes<Scalar>);
+      }
+      turn = turn + 1 == parts ? 0 : turn + 1;
+    });
+  });
+}
+
+} // namespace
+
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::solve(View<Scalar> x, std::span<Scalar> values, int threads) {
+  reserve(x.rows);
+  threads_ = threads;
+  Pack<Scalar> magnitudes{};
+  for (Size i = 0; i < size_; ++i) {
+    for (Size col = 0; col < size_; col += lanes<Scalar>) {
+      const auto entries = first_lanes<Scalar>(load(x.row(i) + col), size_ - col);
+      const auto absolute = entries < 0 ? -entries : entries;
+      magnitudes = absolute > magnitudes ? absolute : magnitudes;
+    }
+  }
+  const Scalar scale =
+      std::max(std::numeric_limits<Scalar>::min(),
+               fold_lanes<Scalar>(magnitudes, [](Scalar a, Scalar b) { return std::max(a, b); }));
+  const Scalar inverse_scale = 1 / scale;
+  for (Size i = 0; i < size_; ++i) {
+    for (Size col = 0; col < size_; col += lanes<Scalar>) {
+      store(matrix_.row(i) + col,
+            inverse_scale * first_lanes<Scalar>(load(x.row(i) + col), size_ - col));
+    }
+  }
+
+  tridiagonalize();
+  accumulate_reflections();
+  diagonalize();
+
+  std::iota(order_.begin(), order_.begin() + size_, 0);
+  std::sort(order_.begin(), order_.begin() + size_,
+            [&](Size i, Size j) { return diagonal_[i] > diagonal_[j]; });
+  for (Size i = 0; i < size_; ++i) {
+    values[i] = scale * diagonal_[order_[i]];
+    for (Size col = 0; col < size_; col += lanes<Scalar>) {
+      store_first(x.row(i) + col, load(vectors_.row(order_[i]) + col), size_ - col);
+    }
+  }
+}
+
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::reserve(Size size) {
+  size_ = size;
+  if (size > matrix_.rows) {
+    constexpr Size sweeps_per_pass = 64;
+    matrix_ = allocate_on_host<Scalar>(size, size);
+    vectors_ = allocate_on_host<Scalar>(size, size);
+    scratch_ = allocate_on_host<Scalar>(3, size);
+    diagonal_.resize(size);
+    off_diagonal_.resize(size);
+    order_.resize(size);
+    rotations_.resize(sweeps_per_pass * size);
+  }
+}
+
+// Row m is reduced by I - u u^T with |u|^2 = 2. That changes the rows above it by
+// -(u w^T + w u^T), w = A u - (u^T A u / 2) u, which is put off until the next pass over them.
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::tridiagonalize() {
+  const Scalar* v = scratch_.row(0); // the reflection still to be applied: at first, zeros
+  const Scalar* w = scratch_.row(0);
+  for (Size m = size_ - 1; m >= 0; --m) {
+    Scalar* u = matrix_.row(m);
+    const Scalar v_m = v[m];
+    const Scalar w_m = w[m];
+    diagonal_[m] = u[m] - (2 * v_m * w_m);
+    if (m == 0) {
+      break;
+    }
+    const Scalar last = u[m - 1] - (v_m * w[m - 1]) - (w_m * v[m - 1]);
+    Pack<Scalar> squares{};
+    for (Size col = 0; col < m; col += lanes<Scalar>) {
+      const auto updated = first_lanes<Scalar>(
+          load(u + col) - (v_m * load(w + col)) - (w_m * load(v + col)), m - 1 - col);
+      store(u + col, updated);
+      squares += updated * updated;
+    }
+    const Scalar others = sum_lanes<Scalar>(squares);
+
+    Scalar normalisation = 0;
+    Scalar reduced = last;
+    if (others > epsilon<Scalar> * epsilon<Scalar> * epsilon<Scalar>) {
+      const Scalar squared_length = others + (last * last);
+      reduced = -std::copysign(std::sqrt(squared_length), last);
+      const Scalar half_square = squared_length - (last * reduced);
+      normalisation = std::sqrt(half_square) * (1 / half_square);
+    }
+    off_diagonal_[m - 1] = reduced;
+    for (Size col = 0; col < m; col += lanes<Scalar>) {
+      const auto tail = first_lanes<Scalar>(Pack<Scalar>{} + (last - reduced), m - col);
+      store(u + col, normalisation * first_lanes<Scalar>(load(u + col), m - 1 - col, tail));
+    }
+
+    Scalar* next_w = scratch_.row(1 + (m % 2));
+    for_each_panel(packs<Scalar>(m), [&](auto width, Size first_pack) {
+      update_and_multiply<width>(matrix_.corner(m, m), first_pack * lanes<Scalar>, v, w, u, next_w);
+    });
+    Pack<Scalar> products{};
+    for (Size col = 0; col < m; col += lanes<Scalar>) {
+      products += load(u + col) * load(next_w + col);
+    }
+    const Scalar half_form = sum_lanes<Scalar>(products) / 2;
+    for (Size col = 0; col < m; col += lanes<Scalar>) {
+      store(next_w + col, load(next_w + col) - (half_form * load(u + col)));
+    }
+    v = u;
+    w = next_w;
+  }
+}
+
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::accumulate_reflections() {
+  for (Size i = 0; i < size_; ++i) {
+    for (Size col = 0; col < size_; col += lanes<Scalar>) {
+      const auto ones = first_lanes<Scalar>(Pack<Scalar>{} + 1, i + 1 - col);
+      store(vectors_.row(i) + col, first_lanes<Scalar>(Pack<Scalar>{}, i - col, ones));
+    }
+  }
+  for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
+    for (Size m = std::max<Size>(2, col + 1); m < size_; ++m) {
+      reflect<width>(vectors_.row_range(0, m).col_range(col, 0), matrix_.row(m));
+    }
+  });
+  for (Size i = 1; i < size_; ++i) {
+    for (Size j = 0; j < i; ++j) {
+      std::swap(vectors_.row(i)[j], vectors_.row(j)[i]);
+    }
+  }
+}
+
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::diagonalize() {
+  const auto negligible = [&](Size i) { return std::abs(off_diagonal_[i]) <= epsilon<Scalar>; };
+  sweeps_.clear();
+  pending_rotations_ = 0;
+  Size sweeps_left = 30 * size_;
+  for (Size last = size_ - 1; last > 0;) {
+    if (negligible(last - 1)) {
+      --last;
+      continue;
+    }
+    if (--sweeps_left < 0) {
+      throw ComputationFailed("the eigensolver did not converge: its matrix is not finite");
+    }
+    Size first = last - 1;
+    while (first > 0 && !negligible(first - 1)) {
+      --first;
+    }
+    if (pending_rotations_ + size_ > std::ssize(rotations_)) {
+      apply_rotations();
+    }
+    sweep(first, last);
+  }
+  apply_rotations();
+}
+
+// One step T - shift = QR, T = RQ + shift, with Wilkinson's shift. The explicit form has the
+// shortest chain from one rotation to the next, and errs only by rounding in the norm of T.
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::sweep(Size first, Size last) {
+  Scalar* d = diagonal_.data();
+  Scalar* e = off_diagonal_.data();
+  const Scalar gap = (d[last - 1] - d[last]) / 2;
+  const Scalar coupling = e[last - 1] * e[last - 1];
+  const Scalar shift =
+      d[last] - (coupling / (gap + std::copysign(std::sqrt((gap * gap) + coupling), gap)));
+
+  Rotation* rotation = rotations_.data() + pending_rotations_;
+  Scalar pivot = d[first] - shift;
+  Scalar c = 1;
+  Scalar s = 0;
+  for (Size i = first; i < last; ++i) {
+    const Scalar below = e[i];
+    const Scalar next = d[i + 1] - shift;
+    const Scalar beside = c * below;
+    const Scalar kept = c * pivot;
+    const Scalar squared_length = (pivot * pivot) + (below * below);
+    const Scalar length = std::sqrt(squared_length);
+    const Scalar inverse_square = 1 / squared_length;
+    if (i > first) {
+      e[i - 1] = s * length;
+    }
+    s = below * inverse_square * length;
+    c = pivot * inverse_square * length;
+    pivot = ((pivot * next) - (below * beside)) * inverse_square * length;
+    d[i] = kept + (s * ((c * beside) + (s * next))) + shift;
+    *rotation++ = {c, s};
+  }
+  e[last - 1] = s * pivot;
+  d[last] = (c * pivot) + shift;
+  pending_rotations_ += last - first;
+  sweeps_.push_back({first, last});
+}
+
+// Many sweeps are applied to one panel while it is in cache.
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::apply_rotations() {
+  for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
+    const Rotation* rotation = rotations_.data();
+    for (const auto [first, last] : sweeps_) {
+      rotate<width>(vectors_.row_range(first, last - first + 1).col_range(col, 0), rotation);
+      rotation += last - first;
+    }
+  });
+  sweeps_.clear();
+  pending_rotations_ = 0;
+}
+
+template class SymmetricEigensolver<float>;
+template class SymmetricEigensolver<double>;
+template class SymmetricEigensolver<long double>;
+
+} // namespace bbpflow::detail

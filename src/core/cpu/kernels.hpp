@@ -1,0 +1,88 @@
+// The tuned CPU kernels behind the back end. docs/performance.md says why each is our own.
+#pragma once
+
+#include "core/buffer.hpp"
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace bbpflow::detail {
+
+struct Stream;
+template <class Scalar>
+struct Product;
+
+/// A zeroed matrix whose rows start on cache lines.
+template <class Scalar>
+Buffer<Scalar> allocate_on_host(std::ptrdiff_t rows, std::ptrdiff_t cols);
+
+template <class Scalar>
+void multiply(View<Scalar> a, View<Scalar> b, View<Scalar> c, const Product<Scalar>& form,
+              int threads);
+
+template <class Scalar>
+void fill_normal(View<Scalar> x, const Stream& stream, std::span<const std::uint32_t> samples,
+                 int threads);
+
+/// Householder reduction to tridiagonal form, then shifted QR sweeps. It keeps its work space.
+template <class Scalar>
+class SymmetricEigensolver {
+public:
+  /// Replaces x by its eigenvectors, as rows, in order of decreasing eigenvalue.
+  void solve(View<Scalar> x, std::span<Scalar> values, int threads);
+
+private:
+  using Size = std::ptrdiff_t;
+  struct Rotation {
+    Scalar cosine;
+    Scalar sine;
+  };
+  /// Rotations of the row pairs (first, first + 1) to (last - 1, last).
+  struct Sweep {
+    Size first;
+    Size last;
+  };
+
+  void reserve(Size size);
+  void tridiagonalize();
+  void accumulate_reflections();
+  void diagonalize();
+  void sweep(Size first, Size last);
+  void apply_rotations();
+
+  Size size_ = 0;
+  int threads_ = 1;
+  Buffer<Scalar> matrix_;  ///< ends with reflection m in row m
+  Buffer<Scalar> vectors_; ///< eigenvectors, as rows
+  Buffer<Scalar> scratch_;
+  std::vector<Scalar> diagonal_;
+  std::vector<Scalar> off_diagonal_;
+  std::vector<Rotation> rotations_;
+  Size pending_rotations_ = 0;
+  std::vector<Sweep> sweeps_;
+  std::vector<Size> order_;
+};
+
+/// Calls `work(part, parts)` once for each of `parts` shares, on that many threads.
+template <class Work>
+void split_over_threads(int parts, Work work) {
+  if (parts <= 1) {
+    work(0, 1);
+    return;
+  }
+#pragma omp parallel for num_threads(parts) schedule(static, 1)
+  for (int part = 0; part < parts; ++part) {
+    work(part, parts);
+  }
+}
+
+/// How many of `threads` pay for their start on this many multiply-adds.
+inline int useful_threads(int threads, std::ptrdiff_t operations) {
+  constexpr std::ptrdiff_t operations_per_thread = 250'000;
+  return operations >= threads * operations_per_thread
+             ? threads
+             : static_cast<int>(operations / operations_per_thread);
+}
+
+} // namespace bbpflow::detail

@@ -1,0 +1,52 @@
+#include "bbpflow/core/statistics.hpp"
+
+#include "core/require.hpp"
+
+#include <boost/math/distributions/binomial.hpp>
+#include <boost/math/distributions/normal.hpp>
+
+#include <algorithm>
+
+namespace bbpflow {
+
+void RunningMean::add(double value) {
+  ++count_;
+  const double deviation = value - mean_;
+  mean_ += deviation / static_cast<double>(count_);
+  squared_deviations_ += deviation * (value - mean_);
+}
+
+Estimate RunningMean::estimate() const {
+  if (count_ < 2) {
+    return {.value = mean_};
+  }
+  const auto n = static_cast<double>(count_);
+  return {.value = mean_, .standard_error = std::sqrt(squared_deviations_ / (n * (n - 1)))};
+}
+
+double quantile(const std::vector<double>& ascending, double probability) {
+  detail::require(!ascending.empty(), "quantile", "needs at least one value");
+  detail::require_between("probability", probability, 0, 1);
+  const double position = probability * static_cast<double>(ascending.size() - 1);
+  const double below = ascending[static_cast<std::size_t>(std::floor(position))];
+  const double above = ascending[static_cast<std::size_t>(std::ceil(position))];
+  return below == above ? below : below + ((position - std::floor(position)) * (above - below));
+}
+
+Estimate median(std::vector<double> values) {
+  std::ranges::sort(values);
+  Estimate estimate{.value = quantile(values, 0.5)};
+  // The interval left by trimming both ends misses the median with a binomial probability. A
+  // normal interval of the same coverage spans 2z standard errors.
+  const auto n = static_cast<double>(values.size());
+  const double trimmed = std::max(0.0, std::round(((n - 1) / 2) - (1.645 * std::sqrt(n) / 2)));
+  const auto low = static_cast<std::size_t>(trimmed);
+  const double width = values[values.size() - 1 - low] - values[low];
+  if (n >= 2 && std::isfinite(width)) {
+    const double miss = cdf(boost::math::binomial(n, 0.5), trimmed);
+    estimate.standard_error = width / (-2 * boost::math::quantile(boost::math::normal(), miss));
+  }
+  return estimate;
+}
+
+} // namespace bbpflow

@@ -1,0 +1,31 @@
+// Follows one path and watches its weight margins, on a grid of its own: exit times must not hang
+// on where the user asked for reports.
+#pragma once
+
+#include "bbpflow/experiments/exits.hpp"
+#include "core/replica_loop.hpp"
+
+namespace bbpflow::detail {
+
+struct ScanPlan {
+  double end = 0;
+  ExitRule rule = ExitRule::longest;
+  std::vector<double> spectrum_times;
+};
+
+struct PathScan {
+  PathExits exits;
+  std::vector<TimedSpectrum> spectra;
+  Status status;
+  Index steps = 0;
+};
+
+/// Looks after every step of the integrator, and at least every 3 % of the time so far. Crossings
+/// are then bracketed on the dense output. Adds the time covered to `progress`.
+PathScan scan(Flow flow, const ScanPlan& plan, SharedProgress& progress);
+
+/// Looks after every step, or every 1 % of the time so far if that is less often. Crossings are
+/// then interpolated.
+PathScan scan(Replica replica, const ScanPlan& plan, SharedProgress& progress);
+
+} // namespace bbpflow::detail

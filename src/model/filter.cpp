@@ -1,0 +1,149 @@
+#include "core/require.hpp"
+#include "model/matrix_filter.hpp"
+
+#include <limits>
+
+namespace bbpflow {
+namespace detail {
+
+void validate(const Filter& filter) {
+  if (const auto* power = std::get_if<PowerFilter>(&filter)) {
+    require_non_negative("eps", power->eps.value_or(0));
+  } else if (const auto* iteration = std::get_if<NewtonSchulzFilter>(&filter)) {
+    require_between("ns_iterations", iteration->iterations, 1, 100);
+    require(std::isfinite(iteration->linear + iteration->cubic + iteration->quintic), "filter",
+            "the Newton-Schulz coefficients must be finite");
+  } else {
+    require(std::get<CustomFilter>(filter).map != nullptr, "filter", "has no function");
+  }
+}
+
+template <class Scalar>
+MatrixFilter<Scalar>::MatrixFilter(Backend<Scalar>& backend, Filter filter, Index rows, Index cols,
+                                   double accuracy)
+    : backend_(backend), filter_(std::move(filter)), accuracy_(accuracy), gains_(cols) {
+  validate(filter_);
+  if (std::holds_alternative<NewtonSchulzFilter>(filter_)) {
+    gram_ = backend.allocate(cols, cols);
+    polynomial_ = backend.allocate(cols, cols);
+    iterate_ = backend.allocate(rows, cols);
+  }
+}
+
+template <class Scalar>
+bool MatrixFilter<Scalar>::apply(View<Scalar> g, double exponent, const FilterScaling& scaling,
+                                 View<Scalar> out) {
+  return std::visit([&](const auto& filter) { return apply(filter, g, exponent, scaling, out); },
+                    filter_);
+}
+
+template <class Scalar>
+SingularSystem<Scalar>& MatrixFilter<Scalar>::system_for(View<Scalar> g) {
+  return system_ ? *system_ : system_.emplace(backend_, g.rows, g.cols, accuracy_);
+}
+
+template <class Scalar>
+bool MatrixFilter<Scalar>::apply(const PowerFilter& filter, View<Scalar> g, double exponent,
+                                 const FilterScaling& scaling, View<Scalar> out) {
+  const auto keep = static_cast<Scalar>(scaling.keep);
+  if (exponent == 1) {
+    backend_.combine(static_cast<Scalar>(Wide{scaling.output} * scaling.input), g, keep, out);
+    return std::isfinite(backend_.largest_magnitude(g));
+  }
+  SingularSystem<Scalar>& system = system_for(g);
+  const Wide eps = Wide{filter.eps.value_or(0)} / scaling.input;
+  if (!system.compute(g, eps)) {
+    return false;
+  }
+  const Wide ridge = (eps / system.unit()) * (eps / system.unit());
+  const Wide size = scaling.output * std::pow(system.unit() * scaling.input, Wide{exponent});
+  std::ranges::transform(system.squares(), gains_.begin(), [&](Wide square) {
+    return static_cast<Scalar>(exponent == 0
+                                   ? size / std::sqrt(square + ridge)
+                                   : size * std::pow(square + ridge, (Wide{exponent} - 1) / 2));
+  });
+  system.recombine(gains_, keep, out);
+  return true;
+}
+
+template <class Scalar>
+bool MatrixFilter<Scalar>::apply(const CustomFilter& filter, View<Scalar> g, double exponent,
+                                 const FilterScaling& scaling, View<Scalar> out) {
+  SingularSystem<Scalar>& system = system_for(g);
+  if (!system.compute(g)) {
+    return false;
+  }
+  std::ranges::transform(system.squares(), gains_.begin(), [&](Wide square) {
+    const auto value = static_cast<double>(std::sqrt(square) * system.unit() * scaling.input);
+    const double mapped = filter.map(value, exponent);
+    require(std::isfinite(mapped), "filter", "maps the singular value {} to {}", value, mapped);
+    return static_cast<Scalar>(scaling.output * mapped / std::sqrt(square));
+  });
+  system.recombine(gains_, static_cast<Scalar>(scaling.keep), out);
+  return true;
+}
+
+template <class Scalar>
+bool MatrixFilter<Scalar>::apply(const NewtonSchulzFilter& filter, View<Scalar> g,
+                                 double /*exponent*/, const FilterScaling& scaling,
+                                 View<Scalar> out) {
+  const Scalar largest = backend_.largest_magnitude(g);
+  View<Scalar> x = g;
+  if (largest >= std::numeric_limits<Scalar>::min()) {
+    backend_.combine(1 / largest, x, 0, x); // so that no square under- or overflows
+    backend_.combine(1 / std::sqrt(backend_.squared_norm(x)), x, 0, x);
+    View<Scalar> next = iterate_;
+    for (int i = 0; i < filter.iterations; ++i, std::swap(x, next)) {
+      backend_.multiply(x, x, gram_, {.transpose_a = true, .symmetric = true});
+      backend_.multiply(gram_, gram_, polynomial_, {.symmetric = true});
+      backend_.combine(static_cast<Scalar>(filter.cubic), gram_,
+                       static_cast<Scalar>(filter.quintic), polynomial_);
+      backend_.multiply(x, polynomial_, next, {});
+      backend_.combine(static_cast<Scalar>(filter.linear), x, 1, next);
+    }
+  }
+  backend_.combine(static_cast<Scalar>(scaling.output), x, static_cast<Scalar>(scaling.keep), out);
+  return std::isfinite(largest);
+}
+
+template class MatrixFilter<float>;
+template class MatrixFilter<double>;
+template class MatrixFilter<long double>;
+
+} // namespace detail
+
+namespace {
+
+template <class Scalar>
+Matrix filter_tall(const Filter& filter, const MatrixRef& matrix, double exponent) {
+  const auto backend = detail::make_cpu_backend<Scalar>();
+  const auto in = backend->allocate(matrix.rows(), matrix.cols());
+  const auto out = backend->allocate(matrix.rows(), matrix.cols());
+  detail::MatrixFilter<Scalar> engine(*backend, filter, in.rows, in.cols);
+  const double largest = matrix.lpNorm<Eigen::Infinity>();
+  const double unit = largest > 0 ? std::ldexp(1.0, std::ilogb(largest)) : 1;
+  backend->upload(matrix / unit, in);
+  const bool finite = engine.apply(in, exponent, {.input = unit}, out);
+  Matrix result = backend->download(out);
+  detail::require(finite && result.allFinite(), "matrix",
+                  "its filtered values overflow this precision");
+  return result;
+}
+
+} // namespace
+
+Matrix apply_filter(const Filter& filter, const MatrixRef& matrix, double exponent,
+                    Precision precision) {
+  detail::require_between("exponent", exponent, 0, 1);
+  detail::require(matrix.size() > 0, "matrix", "is empty");
+  detail::require_finite("matrix", matrix);
+  const auto run = precision == Precision::float32   ? filter_tall<float>
+                   : precision == Precision::float64 ? filter_tall<double>
+                                                     : filter_tall<long double>;
+  if (matrix.rows() < matrix.cols()) {
+    return run(filter, matrix.transpose(), exponent).transpose();
+  }
+  return run(filter, matrix, exponent);
+}
+
+} // namespace bbpflow

@@ -1,0 +1,50 @@
+// The one implementation of the filters, for flows, simulations and apply_filter.
+#pragma once
+
+#include "bbpflow/model/filter.hpp"
+#include "core/singular_system.hpp"
+
+namespace bbpflow::detail {
+
+void validate(const Filter& filter);
+
+/// out = output f(input g) + keep out. The factors spare g and out a narrow scalar's range.
+struct FilterScaling {
+  double input = 1;
+  double output = 1;
+  double keep = 0;
+};
+
+/// Filters matrices of one shape, which should not be wider than tall.
+template <class Scalar>
+class MatrixFilter {
+public:
+  MatrixFilter(Backend<Scalar>& backend, Filter filter, Index rows, Index cols,
+               double accuracy = SingularSystem<Scalar>::default_accuracy);
+
+  /// Overwrites g. False if g is not finite.
+  [[nodiscard]] bool apply(View<Scalar> g, double exponent, const FilterScaling& scaling,
+                           View<Scalar> out);
+
+private:
+  using Wide = typename SingularSystem<Scalar>::Wide;
+
+  SingularSystem<Scalar>& system_for(View<Scalar> g);
+  bool apply(const PowerFilter& filter, View<Scalar> g, double exponent,
+             const FilterScaling& scaling, View<Scalar> out);
+  bool apply(const NewtonSchulzFilter& filter, View<Scalar> g, double exponent,
+             const FilterScaling& scaling, View<Scalar> out);
+  bool apply(const CustomFilter& filter, View<Scalar> g, double exponent,
+             const FilterScaling& scaling, View<Scalar> out);
+
+  Backend<Scalar>& backend_;
+  Filter filter_;
+  std::optional<SingularSystem<Scalar>> system_; ///< made on first use: a = 1 needs none
+  double accuracy_;
+  std::vector<Scalar> gains_;
+  Buffer<Scalar> gram_;
+  Buffer<Scalar> polynomial_;
+  Buffer<Scalar> iterate_;
+};
+
+} // namespace bbpflow::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/require.hpp"
+#include "core/resources.hpp"
+
+namespace bbpflow::detail {
+
+/// The rows of a frame factor: k + min(P, d - k).
+inline Index frame_rows(Index dim, Index width, Index modes) {
+  return modes + std::min(width, dim - modes);
+}
+
+/// Bytes in a matrix of doubles, counted without overflow.
+inline double matrix_bytes(Index rows, Index cols) {
+  return sizeof(double) * static_cast<double>(rows) * static_cast<double>(cols);
+}
+
+/// Bytes for a frame state and the work space of its overlaps or spectrum.
+inline double state_bytes(Index dim, Index width, Index modes) {
+  return 12 * matrix_bytes(frame_rows(dim, width, modes), width);
+}
+
+inline void require_shape(Index dim, Index width, Index modes) {
+  require_between("dim", dim, 1, 1'000'000'000'000'000);
+  require_between("width", width, 1, 10'000'000);
+  require(modes <= dim, "modes", "{} orthonormal directions do not fit in {} dimensions", modes,
+          dim);
+  require_memory(state_bytes(dim, width, modes), "reduce the width or the number of modes");
+}
+
+} // namespace bbpflow::detail

@@ -1,0 +1,114 @@
+#include "simulate/layout.hpp"
+
+#include "core/random.hpp"
+#include "model/matrix_filter.hpp"
+#include "model/shape.hpp"
+
+#include <algorithm>
+
+namespace bbpflow {
+namespace {
+
+using detail::Layout;
+using detail::require;
+using detail::require_between;
+
+/// The momentum buffer joins the frame as further columns.
+Index frame_columns(Index rank, const SimulationOptions& options) {
+  return options.momentum > 0 ? 2 * rank : rank;
+}
+
+Index largest_rank(const FrameState& start) {
+  return std::min(start.dim(), start.width());
+}
+
+Layout layout_with(Engine engine, const FrameState& start, Index rank,
+                   const SimulationOptions& options) {
+  const Index rows = engine == Engine::direct ? start.dim()
+                                              : detail::frame_rows(start.dim(),
+                                                                   frame_columns(rank, options),
+                                                                   start.modes());
+  // A block of inputs should stay in cache between its two uses, yet repay reading the weights.
+  constexpr Index cached_entries = 1 << 17;
+  const Index block = std::clamp<Index>(cached_entries / rows / 64 * 64, 64, 256);
+  return {.rank = rank,
+          .frame_rows = rows,
+          .outside_rows = std::min({start.dim() - rows, options.batch, rank}),
+          .block = std::min(options.batch, rank >= 128 ? 256 : block)};
+}
+
+/// Multiply-adds in a step, without the filter. A normal draw costs about 40, and QR runs at a
+/// quarter of a product's speed.
+double step_cost(const Layout& layout, const SimulationOptions& options) {
+  const auto rank = static_cast<double>(layout.rank);
+  const auto batch = static_cast<double>(options.batch);
+  const auto columns = static_cast<double>(frame_columns(layout.rank, options));
+  const double inside = batch * static_cast<double>(layout.frame_rows) * ((2 * rank) + 40);
+  const double outside = (batch * rank * rank / 2) + (8 * columns * columns * columns);
+  const double update = 1.5 * static_cast<double>(layout.rows()) * rank * rank;
+  return inside + update + (layout.outside_rows > 0 ? outside : 0);
+}
+
+} // namespace
+
+Engine resolve_engine(const FrameState& start, const SimulationOptions& options) {
+  if (options.engine != Engine::automatic) {
+    return options.engine;
+  }
+  const auto cost = [&](Engine engine) {
+    return step_cost(layout_with(engine, start, largest_rank(start), options), options);
+  };
+  return options.dataset_size || cost(Engine::direct) <= cost(Engine::reduced) ? Engine::direct
+                                                                               : Engine::reduced;
+}
+
+namespace detail {
+
+Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& options) {
+  return layout_with(resolve_engine(start, options), start, rank, options);
+}
+
+double validate(const FrameState& start, const SimulationOptions& options) {
+  validate(options.filter);
+  require(options.momentum >= 0 && options.momentum < 1, "momentum",
+          "must lie in [0, 1), but is {}", options.momentum);
+  require(!options.nesterov || options.momentum > 0, "nesterov", "needs a positive momentum");
+  require_non_negative("weight_decay", options.weight_decay);
+  require_between("batch", options.batch, 1, 4'000'000'000);
+  require_between("replicas", options.replicas, 1, most_replicas);
+  require_between("first_batch", options.first_batch, 0, most_steps);
+  require(options.precision != Precision::extended, "precision",
+          "a simulation runs in double or float");
+  if (options.dataset_size) {
+    require(*options.dataset_size >= options.batch && *options.dataset_size <= 4'000'000'000,
+            "dataset_size", "must lie between the batch, {}, and 4e9, but is {}", options.batch,
+            *options.dataset_size);
+    require(options.engine != Engine::reduced, "engine",
+            "a reused data set needs the direct engine");
+  }
+  const bool narrow = options.precision == Precision::float32;
+  if (narrow) {
+    const double size = start.factor().norm() / std::sqrt(static_cast<double>(start.width()) *
+                                                          start.teacher().strengths().maxCoeff());
+    require(size == 0 || (size >= 1e-12 && size <= 1e4), "precision",
+            "the start is {:.3g} times the teacher's size, beyond the range of float; use double",
+            size);
+  }
+
+  const Layout layout = layout_for(start, largest_rank(start), options);
+  const double padded = static_cast<double>(layout.rank + 16);
+  const double step = ((4 * static_cast<double>(layout.rows())) + (10 * padded)) * padded +
+                      (static_cast<double>(layout.frame_rows) * static_cast<double>(layout.block + 16));
+  const double bytes = (step * (narrow ? sizeof(float) : sizeof(double))) +
+                       (3 * matrix_bytes(layout.frame_rows, layout.rank)) +
+                       state_bytes(start.dim(), start.width(), start.modes()) +
+                       (4 * static_cast<double>(options.dataset_size.value_or(0)));
+  require_memory(bytes, resolve_engine(start, options) == Engine::direct
+                            ? "reduce the dimension or width, or use the reduced engine with fresh "
+                              "batches, whose cost is free of the dimension"
+                            : "reduce the width or the number of modes");
+  return bytes;
+}
+
+} // namespace detail
+} // namespace bbpflow

@@ -1,0 +1,26 @@
+// The sizes of a simulation, worked out and checked before anything is allocated.
+#pragma once
+
+#include "bbpflow/simulate/replica.hpp"
+
+namespace bbpflow::detail {
+
+/// Batches are numbered in 32 bits.
+inline constexpr Index most_steps = 4'000'000'000;
+
+/// The direct engine is the reduced one with a frame of all d coordinates and nothing outside it.
+struct Layout {
+  Index rank = 0;         ///< columns of the weights
+  Index frame_rows = 0;   ///< coordinates that are drawn for each sample
+  Index outside_rows = 0; ///< rows that stand for the gradient in all other coordinates
+  Index block = 0;        ///< samples held at once
+
+  [[nodiscard]] Index rows() const { return frame_rows + outside_rows; }
+};
+
+Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& options);
+
+/// Checks the options and that one replica fits in memory. Returns the bytes it needs.
+double validate(const FrameState& start, const SimulationOptions& options);
+
+} // namespace bbpflow::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "bbpflow/simulate/replica.hpp"
+#include "core/random.hpp"
+
+#include <numeric>
+#include <span>
+#include <vector>
+
+namespace bbpflow::detail {
+
+/// Says which samples make up each batch. A sample is only an address in a random stream, so not
+/// even a reused data set is stored.
+class SampleOrder {
+public:
+  SampleOrder(const SimulationOptions& options, Index replica, Index block)
+      : stream_{options.seed, static_cast<std::uint32_t>(replica)}, batch_(options.batch),
+        reused_(options.dataset_size.has_value()), numbers_(options.dataset_size.value_or(block)),
+        position_(-batch_) {
+    std::iota(numbers_.begin(), numbers_.end(), 0U);
+  }
+
+  /// A data set is shuffled as it is read (Fisher-Yates). A rest smaller than a batch is skipped.
+  void begin_batch(Index number) {
+    stream_.step = static_cast<std::uint32_t>(number);
+    if (reused_) {
+      const Index size = std::ssize(numbers_);
+      position_ = position_ + (2 * batch_) <= size ? position_ + batch_ : 0;
+      for (Index i = position_; i < position_ + batch_; ++i) {
+        const std::uint64_t offset =
+            uniform_below(stream(Purpose::shuffle), static_cast<std::uint32_t>(i), size - i);
+        std::swap(numbers_[i], numbers_[i + offset]);
+      }
+    }
+  }
+
+  /// This batch's stream for a purpose. A data set's samples are the same at every step.
+  [[nodiscard]] Stream stream(Purpose purpose) const {
+    return {stream_.seed, stream_.replica, purpose,
+            reused_ && purpose == Purpose::batch ? 0 : stream_.step};
+  }
+
+  /// The numbers of `count` samples of this batch, at most a block of them.
+  std::span<const std::uint32_t> samples(Index first, Index count) {
+    if (reused_) {
+      return std::span(numbers_).subspan(position_ + first, count);
+    }
+    std::iota(numbers_.begin(), numbers_.end(), static_cast<std::uint32_t>(first));
+    return std::span(numbers_).first(count);
+  }
+
+private:
+  Stream stream_;
+  Index batch_;
+  bool reused_;
+  std::vector<std::uint32_t> numbers_;
+  Index position_;
+};
+
+} // namespace bbpflow::detail

@@ -1,0 +1,141 @@
+#include "arguments.hpp"
+
+#include "bbpflow/core/error.hpp"
+#include "config_file.hpp"
+#include "number_lists.hpp"
+#include "option_groups.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <iostream>
+
+namespace bbpflow::cli {
+
+Arguments::Arguments(const std::string& command, const std::string& description,
+                     const std::vector<OptionGroup>& groups, std::vector<std::string> words) {
+  CLI::App app(description, "bbpflow " + command);
+  app.get_formatter()->column_width(28);
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) {
+      Value& value = values_[option.name];
+      value = {.text = option.fallback,
+               .is_path = option.placeholder == "FILE" || option.placeholder == "DIR"};
+      const std::string names = (option.alias.empty() ? "--" : option.alias + ",--") + option.name;
+      const std::string help =
+          option.help + (option.fallback.empty() ? "" : " [" + option.fallback + "]");
+      CLI::Option* added =
+          option.placeholder.empty()
+              ? app.add_flag(names, value.text, help)
+              : app.add_option(names, value.text, help)->type_name(option.placeholder);
+      added->group(group.title)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    }
+  }
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    std::cout << app.help();
+    throw HelpShown{};
+  } catch (const CLI::ParseError& error) {
+    throw InvalidInput(command, fmt::format("{}; see bbpflow {} --help", error.what(), command));
+  }
+  for (auto& [name, value] : values_) {
+    value.source = app.count("--" + name) > 0 ? Source::command_line : Source::fallback;
+  }
+  if (given("config")) {
+    read_config(values_.at("config").text);
+  }
+}
+
+void Arguments::read_config(const std::filesystem::path& file) {
+  ConfigFile config = read_config_file(file);
+  recorded_inputs_ = std::move(config.inputs);
+  for (const auto& [name, text] : config.options) {
+    if (!is_option_of_any_command(name) || name == "config") {
+      throw InvalidInput(file.string(), fmt::format("'{}' is not an option", name));
+    }
+    if (knows(name) && !given(name)) {
+      Value& value = values_.at(name);
+      value.text = value.is_path ? (file.parent_path() / text).string() : text;
+      value.source = Source::config;
+    }
+  }
+}
+
+bool Arguments::given(const std::string& name) const {
+  return knows(name) && values_.at(name).source != Source::fallback;
+}
+
+bool Arguments::on_command_line(const std::string& name) const {
+  return knows(name) && values_.at(name).source == Source::command_line;
+}
+
+void Arguments::forbid(const std::string& name, const std::string& other) const {
+  if (on_command_line(name) || (given(name) && !on_command_line(other))) {
+    throw InvalidInput(name, fmt::format("has no effect with this --{}; drop one of them", other));
+  }
+}
+
+void Arguments::carry_over(const std::string& name) {
+  if (given(name)) {
+    text(name);
+  }
+}
+
+std::string Arguments::text(const std::string& name) {
+  const Value& value = values_.at(name);
+  if (value.text.empty()) {
+    throw InvalidInput(name, given(name) ? "is empty" : "is required");
+  }
+  resolved_[name] = value.text;
+  return value.text;
+}
+
+bool Arguments::flag(const std::string& name) {
+  const bool set = given(name) && choose(name, {"false", "true"}) == 1;
+  resolved_[name] = set;
+  return set;
+}
+
+double Arguments::number(const std::string& name) {
+  const double value = parse_number(name, text(name));
+  resolved_[name] = value;
+  return value;
+}
+
+std::int64_t Arguments::integer(const std::string& name) {
+  const std::int64_t value = to_integer(name, parse_number(name, text(name)));
+  resolved_[name] = value;
+  return value;
+}
+
+std::uint64_t Arguments::seed(const std::string& name) {
+  const std::string digits = text(name);
+  std::uint64_t value = 0;
+  const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (parsed.ec != std::errc{} || parsed.ptr != digits.data() + digits.size()) {
+    throw InvalidInput(name, fmt::format("must be a whole number from 0 to 2^64 - 1, but is '{}'", digits));
+  }
+  resolved_[name] = value;
+  return value;
+}
+
+std::filesystem::path Arguments::path(const std::string& name) {
+  std::filesystem::path value = text(name);
+  resolved_[name] = absolute(value).lexically_normal().string();
+  return value;
+}
+
+std::size_t Arguments::choose(const std::string& name, const std::vector<std::string>& words) {
+  const std::string word = text(name);
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) {
+    throw InvalidInput(name, fmt::format("must be {}, but is '{}'", fmt::join(words, " or "), word));
+  }
+  return found - words.begin();
+}
+
+} // namespace bbpflow::cli

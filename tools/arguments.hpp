@@ -1,0 +1,86 @@
+// Options from the command line and a config file. Reading one records its resolved value.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace bbpflow::cli {
+
+using Json = nlohmann::ordered_json;
+
+struct Option {
+  std::string name;
+  std::string placeholder; ///< empty for a flag; FILE and DIR are relative to a config file
+  std::string fallback;    ///< the default, if it has one
+  std::string help;
+  std::string alias;
+};
+
+struct OptionGroup {
+  std::string title;
+  std::vector<Option> options;
+};
+
+/// Thrown once --help has been printed.
+struct HelpShown {};
+
+class Arguments {
+public:
+  Arguments(const std::string& command, const std::string& description,
+            const std::vector<OptionGroup>& groups, std::vector<std::string> words);
+
+  [[nodiscard]] bool knows(const std::string& name) const { return values_.contains(name); }
+  [[nodiscard]] bool given(const std::string& name) const;
+  [[nodiscard]] bool on_command_line(const std::string& name) const;
+
+  std::string text(const std::string& name);
+  bool flag(const std::string& name);
+  double number(const std::string& name);
+  std::int64_t integer(const std::string& name);
+  std::uint64_t seed(const std::string& name);
+  std::filesystem::path path(const std::string& name);
+  /// The value that the option's word stands for.
+  template <class Value>
+  Value choice(const std::string& name, const std::vector<std::pair<std::string, Value>>& choices) {
+    std::vector<std::string> words;
+    words.reserve(choices.size());
+    for (const auto& entry : choices) {
+      words.push_back(entry.first);
+    }
+    return choices[choose(name, words)].second;
+  }
+
+  /// Refuses an option that is given but overruled by another. One from a config file gives way
+  /// quietly to the command line.
+  void forbid(const std::string& name, const std::string& other) const;
+
+  /// Records an option, if given, without using it.
+  void carry_over(const std::string& name);
+  /// Every option read so far, with the value used.
+  [[nodiscard]] Json& resolved() { return resolved_; }
+  /// The contents of input files that a run.json given as --config carries.
+  [[nodiscard]] const Json& recorded_inputs() const { return recorded_inputs_; }
+
+private:
+  enum class Source : std::uint8_t { fallback, config, command_line };
+  struct Value {
+    std::string text;
+    Source source = Source::fallback;
+    bool is_path = false;
+  };
+
+  void read_config(const std::filesystem::path& file);
+  std::size_t choose(const std::string& name, const std::vector<std::string>& words);
+
+  std::map<std::string, Value> values_;
+  Json resolved_ = Json::object();
+  Json recorded_inputs_ = Json::object();
+};
+
+} // namespace bbpflow::cli

@@ -1,0 +1,13 @@
+// Each command returns its exit status.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace bbpflow::cli {
+
+int run_flow(Arguments& arguments);
+int run_simulate(Arguments& arguments);
+int run_spectrum(Arguments& arguments);
+int run_exits(Arguments& arguments);
+
+} // namespace bbpflow::cli

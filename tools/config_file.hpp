@@ -1,0 +1,18 @@
+#pragma once
+
+#include "arguments.hpp"
+
+namespace bbpflow::cli {
+
+inline constexpr const char* run_format = "bbpflow-run";
+inline constexpr int run_format_version = 1;
+
+struct ConfigFile {
+  std::map<std::string, std::string> options; ///< spelled as on the command line
+  Json inputs = Json::object();               ///< what a run.json recorded of its input files
+};
+
+/// A TOML file of options, or, if it ends in .json, the run.json of an earlier run.
+ConfigFile read_config_file(const std::filesystem::path& file);
+
+} // namespace bbpflow::cli

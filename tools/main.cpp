@@ -1,0 +1,104 @@
+#include "bbpflow/core/error.hpp"
+#include "bbpflow/core/version.hpp"
+#include "commands.hpp"
+#include "option_groups.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+
+namespace bbpflow::cli {
+namespace {
+
+constexpr int failed_computation = 1;
+constexpr int bad_input = 2;
+
+struct Command {
+  std::string name;
+  std::string description;
+  std::vector<OptionGroup> groups;
+  int (*run)(Arguments&);
+};
+
+std::vector<Command> commands() {
+  return {{"flow",
+           "Risk and overlaps along the population flow, as CSV",
+           {flow_options, model_options, filter_options, output_options},
+           run_flow},
+          {"simulate",
+           "Risk and overlaps in training, averaged over replicas, as CSV",
+           {simulate_options, model_options, filter_options, training_options, output_options},
+           run_simulate},
+          {"spectrum",
+           "Bulk edges and labelled outliers of one state, as JSON",
+           {spectrum_options, model_options, output_options},
+           run_spectrum},
+          {"exits",
+           "When each mode leaves the bulk, theory beside simulation, as CSV and a figure",
+           {exits_options, model_options, filter_options, training_options, output_options},
+           run_exits}};
+}
+
+std::string usage() {
+  std::string text = "Theory and simulation of Muon on power-law phase retrieval.\n"
+                     "Usage: bbpflow COMMAND [OPTIONS], or bbpflow COMMAND --help\n\n";
+  for (const Command& command : commands()) {
+    text += fmt::format("  {:<10}{}\n", command.name, command.description);
+  }
+  return text;
+}
+
+/// The library names a parameter as its option is named, but with underscores.
+std::string describe(const InvalidInput& error) {
+  std::string name = error.subject();
+  std::ranges::replace(name, '_', '-');
+  return is_option_of_any_command(name) ? fmt::format("--{}: {}", name, error.problem())
+                                        : error.what();
+}
+
+int dispatch(const std::vector<std::string>& words) {
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "--help" || first == "-h" || first == "help") {
+    std::cout << usage();
+    return 0;
+  }
+  if (first == "--version") {
+    std::cout << "bbpflow " << version() << '\n';
+    return 0;
+  }
+  for (const Command& command : commands()) {
+    if (command.name == first) {
+      Arguments arguments(command.name, command.description, command.groups,
+                          {words.begin() + 1, words.end()});
+      return command.run(arguments);
+    }
+  }
+  std::cerr << (first.empty() ? "" : "bbpflow: '" + first + "' is not a command\n") << usage();
+  return bad_input;
+}
+
+int fail(const std::string& message, int status) {
+  std::cerr << "bbpflow: " << message << '\n';
+  return status;
+}
+
+} // namespace
+} // namespace bbpflow::cli
+
+int main(int argc, char** argv) {
+  using namespace bbpflow::cli;
+  try {
+    return dispatch({argv + 1, argv + argc});
+  } catch (const HelpShown&) {
+    return 0;
+  } catch (const bbpflow::InvalidInput& error) {
+    return fail(describe(error), bad_input);
+  } catch (const bbpflow::ComputationFailed& error) {
+    return fail(error.what(), failed_computation);
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory; reduce the sizes, or --threads", bad_input);
+  } catch (const std::exception& error) {
+    return fail(error.what(), bad_input);
+  }
+}

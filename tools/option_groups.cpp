@@ -1,0 +1,101 @@
+#include "option_groups.hpp"
+
+#include "bbpflow/experiments/exits.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bbpflow::cli {
+namespace {
+
+/// Defaults come from the library, so that both interfaces share them.
+std::string shown(double value) {
+  return fmt::format("{}", value);
+}
+std::string shown(Index value) {
+  return std::to_string(value);
+}
+
+const Option times{"times", "LIST", "", "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
+const Option matrix{"matrix", "WORD", "weight", "The matrix whose spectrum is taken"};
+const Option save_states{"save-states", "", "", "Write Q, M and C to the folder states in --out"};
+
+} // namespace
+
+const OptionGroup model_options{
+    "Model",
+    {{"dim", "N", "288", "Input dimension d"},
+     {"width", "N", "72", "Student width P"},
+     {"modes", "N", "5", "Teacher directions k"},
+     {"gamma", "X", "1", "Strengths mu_i = i^-gamma"},
+     {"mu", "LIST", "", "Any strengths, in place of --gamma"},
+     {"init-scale", "X", "1", "The random start has N(0, X^2/d) entries"},
+     {"seed", "N", "1", "Seed of the start and of all noise"},
+     {"init", "FILE", "", "Your own d x P weights, as .npy or text"},
+     {"teacher", "FILE", "", "Your own d x k teacher; by default the first k coordinates"},
+     {"state", "FILE", "", "A state from --save-states, in place of all the above but --seed"}}};
+
+const OptionGroup filter_options{
+    "Filter",
+    {{"exponent", "X", shown(Control{}.exponent), "Singular-value power: 0 is Muon, 1 is descent", "-a"},
+     {"eps", "X", "", "Softens the power near zero; set by rule with a flow, otherwise 0"},
+     {"schedule", "FILE", "", "CSV with the column t, and a, eta or both; linear between rows"}}};
+
+const OptionGroup training_options{
+    "Training",
+    {{"optimizer", "WORD", "muon", "muon (the power a), sgd or newton-schulz"},
+     {"ns-iterations", "N", shown(Index{NewtonSchulzFilter{}.iterations}), "Newton-Schulz rounds"},
+     {"eta", "X", shown(Control{}.eta), "Step size"},
+     {"momentum", "X", "0", "Weight of the past in the averaged gradient"},
+     {"nesterov", "", "", "Use Nesterov's momentum"},
+     {"weight-decay", "X", "0", "Each step shrinks W by 1 - eta X"},
+     {"batch", "N", shown(SimulationOptions{}.batch), "Samples in a step"},
+     {"dataset-size", "N", "", "Reuse one data set of this size; by default batches are fresh"},
+     {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"},
+     {"engine", "WORD", "auto", "auto, direct or reduced (equal in law, at a cost free of d)"},
+     {"device", "WORD", "cpu", "Where to simulate"},
+     {"precision", "WORD", "double", "double or float"},
+     {"threads", "N", "0", "0 is all cores; results do not depend on it"}}};
+
+const OptionGroup output_options{
+    "Files",
+    {{"config", "FILE", "", "Options in TOML, or a run.json to repeat"},
+     {"out", "DIR", "", "Folder for the results and run.json"},
+     {"overwrite", "", "", "Replace an earlier result in that folder"}}};
+
+const OptionGroup flow_options{
+    "Flow",
+    {times,
+     {"tolerance", "X", shown(FlowOptions{}.tolerance), "Relative error of one step"},
+     {"precision", "WORD", "double", "double or extended"},
+     save_states}};
+
+const OptionGroup simulate_options{
+    "Simulation",
+    {{"steps", "LIST", "", "Steps to report, as 0,10,100 or first:last:count[:log] (required)"},
+     save_states}};
+
+const OptionGroup spectrum_options{"Spectrum", {matrix, save_states}};
+
+const OptionGroup exits_options{
+    "Exit times",
+    {times,
+     matrix,
+     {"exit-rule", "WORD", "longest", "The exit starts the longest or the first visible stretch"},
+     {"no-simulation", "", "", "Theory alone"},
+     {"tolerance", "X", shown(ExitOptions{}.flow_tolerance), "Relative error of one flow step"},
+     {"format", "LIST", "png", "Figure formats, of png, pdf and svg; the figure needs --out"},
+     {"title", "TEXT", "", "Title of the figure"},
+     {"log-time", "", "", "Draw time on a logarithmic axis"}}};
+
+bool is_option_of_any_command(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{&model_options, &filter_options, &training_options, &output_options, &flow_options,
+                 &simulate_options, &spectrum_options, &exits_options},
+      [&](const OptionGroup* group) {
+        return std::ranges::count(group->options, name, &Option::name) > 0;
+      });
+}
+
+} // namespace bbpflow::cli

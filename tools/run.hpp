@@ -1,0 +1,44 @@
+// What the commands share around their computation: the folder, progress, and the record.
+#pragma once
+
+#include "bbpflow/report/result_folder.hpp"
+#include "inputs.hpp"
+#include "progress_bar.hpp"
+
+namespace bbpflow::cli {
+
+class Run {
+public:
+  /// Claims the --out folder, if any, for `files`, run.json and the saved states.
+  Run(std::string command, Arguments& arguments, const Inputs& inputs,
+      std::vector<std::string> files);
+
+  [[nodiscard]] std::function<void(double)> progress() {
+    return [this](double fraction) { bar_.show(fraction); };
+  }
+  /// Ends the bar, and says how long the computation took.
+  void computed() const;
+
+  /// Where files go until finish(). Empty without --out.
+  [[nodiscard]] std::filesystem::path staging() const;
+  [[nodiscard]] const std::filesystem::path& destination() const { return destination_; }
+  [[nodiscard]] bool saves_states() const { return saves_states_; }
+  /// Safe to call from several threads.
+  void save_state(const std::string& name, const SavedState& state) const;
+
+  /// Prints the main result, which is also the first of the files, and completes the folder.
+  /// Returns the exit status.
+  int finish(const std::string& result, const Status& status);
+
+private:
+  std::string command_;
+  Arguments& arguments_;
+  const Inputs& inputs_;
+  std::string main_file_;
+  bool saves_states_;
+  std::filesystem::path destination_;
+  std::optional<ResultFolder> folder_;
+  ProgressBar bar_;
+};
+
+} // namespace bbpflow::cli

@@ -1,0 +1,94 @@
+#include "summaries.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bbpflow::cli {
+namespace {
+
+std::string shape(const FrameState& state) {
+  return fmt::format("d = {}, P = {}, k = {}", state.dim(), state.width(), state.modes());
+}
+
+std::string with_error(const std::optional<Estimate>& estimate) {
+  if (!estimate) {
+    return "-";
+  }
+  if (std::isinf(estimate->value)) {
+    return "never";
+  }
+  const auto error = estimate->standard_error;
+  return fmt::format("{:.4g}", estimate->value) + (error ? fmt::format(" ± {:.2g}", *error) : "");
+}
+
+std::string exit_cell(const std::optional<ExitSide>& side, std::size_t mode) {
+  if (!side) {
+    return "-";
+  }
+  const Index never = side->never_exit[mode];
+  return with_error(side->exit_times[mode]) + (never > 0 ? fmt::format(" [{}]", never) : "");
+}
+
+} // namespace
+
+const char* engine_name(Engine engine) {
+  return engine == Engine::direct ? "direct" : "reduced";
+}
+
+void print_summary(const FrameState& start, const FlowPath& path) {
+  fmt::print(stderr, "Flow at {}, with eps = {:.6g}: {} steps ({} stiff), {} evaluations.\n",
+             shape(start), path.eps.value_or(0), path.work.steps, path.work.stiff_steps,
+             path.work.evaluations);
+  if (path.settled_at) {
+    fmt::print(stderr, "It reached its limit, within the tolerance, at t = {:.6g}, and is held there.\n",
+               *path.settled_at);
+  }
+}
+
+void print_summary(const FrameState& start, const SimulationOptions& options,
+                   const LearningCurve& curve) {
+  fmt::print(stderr, "Simulation at {}, batch {}: replicas = {}, {} engine.\n", shape(start),
+             options.batch, options.replicas, engine_name(curve.engine));
+  if (!curve.points.empty()) {
+    fmt::print(stderr, "The risk at step {} is {}.\n", curve.points.back().step,
+               with_error(curve.points.back().risk));
+  }
+}
+
+void print_summary(const FrameState& state, const Spectrum& spectrum) {
+  fmt::print(stderr, "Weight spectrum at {}: {}; outliers = {}.\n", shape(state),
+             spectrum.edges.empty() ? "no bulk"
+                                    : fmt::format("bulk from {:.4g} to {:.4g}",
+                                                  spectrum.edges.front(), spectrum.edges.back()),
+             spectrum.outliers.size());
+}
+
+void print_summary(const FrameState& start, const ExitComparison& comparison, double end) {
+  const ExitSide& any = comparison.either_side();
+  fmt::print(stderr, "Weight exit times at {}{}; medians over {} replicas.\n", shape(start),
+             comparison.eps ? fmt::format(", with eps = {:.6g}", *comparison.eps) : "",
+             any.replicas.size());
+  constexpr auto row = "{:>6}  {:<22}{:<22}{}\n";
+  fmt::print(stderr, row, "mode", "flow", "simulation", "simulation / flow");
+  constexpr std::size_t most_rows = 20;
+  for (std::size_t mode = 0; mode < std::min(most_rows, any.exit_times.size()); ++mode) {
+    fmt::print(stderr, row, mode + 1, exit_cell(comparison.theory, mode),
+               exit_cell(comparison.simulation, mode),
+               comparison.ratios.empty() ? "-" : with_error(comparison.ratios[mode]));
+  }
+  if (any.exit_times.size() > most_rows) {
+    fmt::print(stderr, "The table on standard output has all {} modes.\n", any.exit_times.size());
+  }
+  const auto has_stragglers = [](const std::optional<ExitSide>& side) {
+    return side && std::ranges::max(side->never_exit) > 0;
+  };
+  if (has_stragglers(comparison.theory) || has_stragglers(comparison.simulation)) {
+    fmt::print(stderr, "[n]: replicas with no exit by t = {}; they count as the latest.\n", end);
+  }
+  if (!comparison.theory) {
+    fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);
+  }
+}
+
+} // namespace bbpflow::cli
