@@ -28,8 +28,8 @@ if get_option('cpu') != 'portable'
   cpu_flags += compiler.get_supported_arguments('-mprefer-vector-width=512')
 endif
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
-  # False alarms inside this compiler's own AVX-512 headers.
-  cpu_flags += ['-Wno-maybe-uninitialized', '-Wno-uninitialized']
+  # False alarms inside this compiler's own AVX-512 and string headers.
+  add_project_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-restrict', language: 'cpp')
 endif
 
 public_headers = include_directories('include')

@@ -2,6 +2,7 @@ sources = files(
   'core/cpu/backend.cpp',
   'core/cpu/eigensolver.cpp',
   'core/cpu/factorizations.cpp',
+  'core/cpu/memory.cpp',
   'core/cpu/multiply.cpp',
   'core/cpu/normals.cpp',
   'core/files.cpp',

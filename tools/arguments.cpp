@@ -81,7 +81,10 @@ void Arguments::forbid(const std::string& name, const std::string& other) const 
 
 void Arguments::carry_over(const std::string& name) {
   if (given(name)) {
-    text(name);
+    const Json value = Json::parse(text(name), nullptr, false);
+    if (value.is_number()) {
+      resolved_[name] = value;
+    }
   }
 }
 
@@ -117,7 +120,8 @@ std::uint64_t Arguments::seed(const std::string& name) {
   std::uint64_t value = 0;
   const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   if (parsed.ec != std::errc{} || parsed.ptr != digits.data() + digits.size()) {
-    throw InvalidInput(name, fmt::format("must be a whole number from 0 to 2^64 - 1, but is '{}'", digits));
+    throw InvalidInput(
+        name, fmt::format("must be a whole number from 0 to 2^64 - 1, but is '{}'", digits));
   }
   resolved_[name] = value;
   return value;
@@ -133,7 +137,8 @@ std::size_t Arguments::choose(const std::string& name, const std::vector<std::st
   const std::string word = text(name);
   const auto found = std::ranges::find(words, word);
   if (found == words.end()) {
-    throw InvalidInput(name, fmt::format("must be {}, but is '{}'", fmt::join(words, " or "), word));
+    throw InvalidInput(name,
+                       fmt::format("must be {}, but is '{}'", fmt::join(words, " or "), word));
   }
   return found - words.begin();
 }

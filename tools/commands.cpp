@@ -26,8 +26,8 @@ FigureOptions read_figure_options(Arguments& arguments) {
 std::vector<double> drawing_times(std::vector<double> times, bool logarithmic) {
   constexpr std::size_t enough = 100;
   const double last = times.back();
-  if (times.size() >= enough || std::ranges::adjacent_find(times, std::greater_equal{}) != times.end() ||
-      last <= 0) {
+  if (times.size() >= enough ||
+      std::ranges::adjacent_find(times, std::greater_equal{}) != times.end() || last <= 0) {
     return times;
   }
   const bool has_first = times.size() > 1 && times.front() > 0;
@@ -56,7 +56,8 @@ int run_flow(Arguments& arguments) {
   const auto save = [&](double time, const FrameState& state) {
     run.save_state(fmt::format("point-{:06}", ++point), {state, time});
   };
-  const auto result = solve_flow(start, times, options, {.state = save, .progress = run.progress()});
+  const auto result =
+      solve_flow(start, times, options, {.state = save, .progress = run.progress()});
   run.computed();
   arguments.resolved()["eps"] = result.partial().eps.value_or(0);
   print_summary(start, result.partial());

@@ -1,7 +1,7 @@
 #include "config_file.hpp"
 
-#include "bbpflow/core/files.hpp"
 #include "bbpflow/core/error.hpp"
+#include "bbpflow/core/files.hpp"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>

@@ -21,7 +21,8 @@ const std::array<std::string, 8> parts_of_a_start{"dim", "width",      "modes", 
 Start Inputs::start() {
   const auto typed = [&](const std::string& name) { return arguments_.on_command_line(name); };
   if (const Json& inputs = arguments_.recorded_inputs();
-      inputs.contains("start") && !typed("state") && std::ranges::none_of(parts_of_a_start, typed)) {
+      inputs.contains("start") && !typed("state") &&
+      std::ranges::none_of(parts_of_a_start, typed)) {
     for (const std::string& name : parts_of_a_start) {
       arguments_.carry_over(name);
     }

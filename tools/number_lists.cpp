@@ -21,7 +21,8 @@ std::vector<double> parse_item(const std::string& option, const std::string& ite
   }
   const bool logarithmic = parts.size() == 4 && parts[3] == "log";
   if (parts.size() != 3 && !logarithmic) {
-    throw InvalidInput(option, fmt::format("'{}' is not first:last:count or first:last:count:log", item));
+    throw InvalidInput(option,
+                       fmt::format("'{}' is not first:last:count or first:last:count:log", item));
   }
   const double first = parse_number(option, parts[0]);
   const double last = parse_number(option, parts[1]);
@@ -91,7 +92,8 @@ std::vector<std::int64_t> parse_integer_list(const std::string& option, const st
     const std::vector<double> points = parse_item(option, item);
     values.push_back(to_integer(option, points.front()));
     for (std::size_t i = 1; i < points.size(); ++i) {
-      const auto value = to_integer(option, i + 1 < points.size() ? std::round(points[i]) : points[i]);
+      const auto value =
+          to_integer(option, i + 1 < points.size() ? std::round(points[i]) : points[i]);
       if (value != values.back()) {
         values.push_back(value);
       }

@@ -17,7 +17,8 @@ std::string shown(Index value) {
   return std::to_string(value);
 }
 
-const Option times{"times", "LIST", "", "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
+const Option times{"times", "LIST", "",
+                   "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
 const Option matrix{"matrix", "WORD", "weight", "The matrix whose spectrum is taken"};
 const Option save_states{"save-states", "", "", "Write Q, M and C to the folder states in --out"};
 
@@ -38,7 +39,8 @@ const OptionGroup model_options{
 
 const OptionGroup filter_options{
     "Filter",
-    {{"exponent", "X", shown(Control{}.exponent), "Singular-value power: 0 is Muon, 1 is descent", "-a"},
+    {{"exponent", "X", shown(Control{}.exponent), "Singular-value power: 0 is Muon, 1 is descent",
+      "-a"},
      {"eps", "X", "", "Softens the power near zero; set by rule with a flow, otherwise 0"},
      {"schedule", "FILE", "", "CSV with the column t, and a, eta or both; linear between rows"}}};
 
@@ -90,12 +92,12 @@ const OptionGroup exits_options{
      {"log-time", "", "", "Draw time on a logarithmic axis"}}};
 
 bool is_option_of_any_command(const std::string& name) {
-  return std::ranges::any_of(
-      std::array{&model_options, &filter_options, &training_options, &output_options, &flow_options,
-                 &simulate_options, &spectrum_options, &exits_options},
-      [&](const OptionGroup* group) {
-        return std::ranges::count(group->options, name, &Option::name) > 0;
-      });
+  return std::ranges::any_of(std::array{&model_options, &filter_options, &training_options,
+                                        &output_options, &flow_options, &simulate_options,
+                                        &spectrum_options, &exits_options},
+                             [&](const OptionGroup* group) {
+                               return std::ranges::count(group->options, name, &Option::name) > 0;
+                             });
 }
 
 } // namespace bbpflow::cli

@@ -41,7 +41,8 @@ void print_summary(const FrameState& start, const FlowPath& path) {
              shape(start), path.eps.value_or(0), path.work.steps, path.work.stiff_steps,
              path.work.evaluations);
   if (path.settled_at) {
-    fmt::print(stderr, "It reached its limit, within the tolerance, at t = {:.6g}, and is held there.\n",
+    fmt::print(stderr,
+               "It reached its limit, within the tolerance, at t = {:.6g}, and is held there.\n",
                *path.settled_at);
   }
 }

@@ -45,7 +45,8 @@ char separator_of(const std::string& line) {
 
 /// The cells of a line, without empty ones at its end.
 Cells split(const std::string& line, char separator) {
-  const boost::escaped_list_separator<char> rule("", separator == ' ' ? " \t" : std::string{separator}, "\"");
+  const boost::escaped_list_separator<char> rule(
+      "", separator == ' ' ? " \t" : std::string{separator}, "\"");
   Cells cells;
   for (const std::string& cell : boost::tokenizer(line, rule)) {
     if (separator != ' ' || !cell.empty()) {
@@ -126,8 +127,8 @@ private:
 class RowReader {
 public:
   RowReader(const Line& first, std::string source)
-      : source_(std::move(source)), separator_(separator_of(first.text)),
-        first_line_(first.number), first_cells_(split(first.text, separator_)),
+      : source_(std::move(source)), separator_(separator_of(first.text)), first_line_(first.number),
+        first_cells_(split(first.text, separator_)),
         indent_(std::ranges::find_if(first_cells_, is_number) - first_cells_.begin()) {
     first_cells_.erase(first_cells_.begin(), first_cells_.begin() + indent_);
   }

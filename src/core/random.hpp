@@ -48,10 +48,9 @@ template <class Lanes>
 [[gnu::always_inline]] inline std::array<Lanes, 4> random_words(const Stream& stream, Lanes sample,
                                                                 std::uint32_t element) {
   const std::uint64_t family = (stream.replica << 8U) | static_cast<std::uint32_t>(stream.purpose);
-  return philox<Lanes>(
-      {Lanes{} + std::uint64_t{element}, sample, Lanes{} + std::uint64_t{stream.step},
-       Lanes{} + family},
-      stream.seed);
+  return philox<Lanes>({Lanes{} + std::uint64_t{element}, sample,
+                        Lanes{} + std::uint64_t{stream.step}, Lanes{} + family},
+                       stream.seed);
 }
 
 template <class Lanes>
@@ -68,8 +67,12 @@ using BitsOf = std::conditional_t<sizeof(Scalar) == 4, std::uint32_t, std::uint6
 template <class Scalar, class Real, class Bits>
 class BoxMuller {
 public:
-  [[gnu::always_inline]] static std::array<Real, 2> normals(Bits radius_bits, Bits angle_bits) {
-    const Real radius = square_root(Scalar{-2} * logarithm(uniform(radius_bits)));
+  [[gnu::always_inline]] static Real radius(Bits random) {
+    return square_root(Scalar{-2} * logarithm(uniform(random)));
+  }
+
+  /// Two independent standard normals.
+  [[gnu::always_inline]] static std::array<Real, 2> normals(Real radius, Bits angle_bits) {
     // An angle in [-pi/4, pi/4); two more bits swap and negate the pair to fill the circle.
     const Real unit = std::bit_cast<Real>((angle_bits >> (width - mantissa)) | bits(1));
     const Real angle = (unit - Scalar{1.5}) * (std::numbers::pi_v<Scalar> / 2);
@@ -155,8 +158,8 @@ inline double chi(const Stream& stream, std::uint32_t sample, double degrees) {
   const double d = (degrees / 2) - (1.0 / 3);
   for (std::uint32_t element = 0xffffffffU;; element -= 2) {
     const auto first = random_words<std::uint64_t>(stream, sample, element);
-    const double x =
-        Transform::normals(join_words(first[0], first[1]), join_words(first[2], first[3]))[0];
+    const double radius = Transform::radius(join_words(first[0], first[1]));
+    const double x = Transform::normals(radius, join_words(first[2], first[3]))[0];
     if (degrees < 2) {
       return std::abs(x);
     }

@@ -2,10 +2,10 @@
 
 #include "core/require.hpp"
 
-#include <boost/math/distributions/binomial.hpp>
-#include <boost/math/distributions/normal.hpp>
+#include <boost/math/special_functions/erf.hpp>
 
 #include <algorithm>
+#include <numbers>
 
 namespace bbpflow {
 
@@ -36,15 +36,16 @@ double quantile(const std::vector<double>& ascending, double probability) {
 Estimate median(std::vector<double> values) {
   std::ranges::sort(values);
   Estimate estimate{.value = quantile(values, 0.5)};
-  // The interval left by trimming both ends misses the median with a binomial probability. A
-  // normal interval of the same coverage spans 2z standard errors.
+  // The width of the central interval measures the density at the median. It is converted as for
+  // a normal sample (Blom's positions), which is right for any smooth density as n grows.
   const auto n = static_cast<double>(values.size());
   const double trimmed = std::max(0.0, std::round(((n - 1) / 2) - (1.645 * std::sqrt(n) / 2)));
   const auto low = static_cast<std::size_t>(trimmed);
   const double width = values[values.size() - 1 - low] - values[low];
   if (n >= 2 && std::isfinite(width)) {
-    const double miss = cdf(boost::math::binomial(n, 0.5), trimmed);
-    estimate.standard_error = width / (-2 * boost::math::quantile(boost::math::normal(), miss));
+    const double tail = (trimmed + 0.625) / (n + 0.25);
+    const double deviation = width / (2 * std::numbers::sqrt2 * boost::math::erfc_inv(2 * tail));
+    estimate.standard_error = deviation * std::sqrt(std::numbers::pi / (2 * (n + 1)));
   }
   return estimate;
 }

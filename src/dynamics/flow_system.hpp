@@ -51,8 +51,10 @@ public:
     // A trial stage can overshoot wildly. It is rejected below, and no callback should see it.
     const bool sane = backend_->squared_norm(view(x)) < 1e70;
     if (sane) {
-      exponent = policy_.at(std::min(static_cast<double>(time), latest_policy_time_),
-                            [&] { return state(x); }).exponent;
+      exponent = policy_
+                     .at(std::min(static_cast<double>(time), latest_policy_time_),
+                         [&] { return state(x); })
+                     .exponent;
     }
     if (!sane || !filter_.apply(gradient_, exponent, {.output = -1}, view(out))) {
       out.front() = std::numeric_limits<Scalar>::quiet_NaN();

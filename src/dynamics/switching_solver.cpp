@@ -10,11 +10,13 @@ namespace bbpflow::detail {
 namespace {
 
 constexpr Index shortest_review_interval = 8;
+constexpr Index evaluations_per_estimate = 24;
+constexpr double radius_margin = 1.1; ///< power iteration approaches the radius from below
 constexpr double most_stages = 2000;
 // In units of 1 / spectral radius: Dormand-Prince is stable up to a step of 3.3, and the
-// Chebyshev method is worth its lower order from a step of about 6.
+// Chebyshev method is worth its lower order from a step of about 3.
 constexpr double stability_bound_step = 2.5;
-constexpr double worthwhile_chebyshev_step = 6;
+constexpr double worthwhile_chebyshev_step = 3;
 
 template <class State>
 auto norm(const State& x) {
@@ -32,10 +34,9 @@ struct SwitchingSolver<Scalar>::Steppers {
 
 template <class Scalar>
 SwitchingSolver<Scalar>::SwitchingSolver(OdeSystem<Scalar>& system, const State& start)
-    : system_(system), steppers_(std::make_unique<Steppers>()),
-      now_{0, start, State(start.size())}, before_(now_), trial_(now_), error_(start.size()),
-      stiff_direction_(start.size()), steps_to_review_(shortest_review_interval),
-      review_interval_(shortest_review_interval) {}
+    : system_(system), steppers_(std::make_unique<Steppers>()), now_{0, start, State(start.size())},
+      before_(now_), trial_(now_), error_(start.size()), stiff_direction_(start.size()),
+      steps_to_review_(shortest_review_interval), review_interval_(shortest_review_interval) {}
 
 template <class Scalar>
 SwitchingSolver<Scalar>::~SwitchingSolver() = default;
@@ -68,9 +69,8 @@ bool SwitchingSolver<Scalar>::advance(Scalar end) {
     const bool reaches_end = step_ >= end - now_.time;
     const Scalar step = reaches_end ? end - now_.time : step_;
     const Scalar error = attempt(step);
-    const Scalar change = std::isfinite(error)
-                              ? Scalar{0.85} * std::pow(error, Scalar{-1} / (stiff_ ? 3 : 5))
-                              : 0;
+    const Scalar change =
+        std::isfinite(error) ? Scalar{0.85} * std::pow(error, Scalar{-1} / (stiff_ ? 3 : 5)) : 0;
     if (error <= 1) {
       const Scalar proposal = step * std::min<Scalar>(change, first_try ? 5 : 1);
       step_ = reaches_end ? std::max(step_, proposal) : proposal;
@@ -108,12 +108,15 @@ template <class Scalar>
 void SwitchingSolver<Scalar>::choose_method() {
   ++steps_with_method_;
   if (stiff_) {
-    estimate_radius();
+    if (work_.evaluations - evaluations_at_estimate_ >= evaluations_per_estimate) {
+      estimate_radius();
+    }
     if (steps_with_method_ > shortest_review_interval &&
         step_ * radius_ < worthwhile_chebyshev_step) {
       // A stay that ends at once was a wasted trial: wait longer before the next.
       const bool wasted = steps_with_method_ <= 2 * shortest_review_interval;
-      review_interval_ = wasted ? std::min<Index>(2 * review_interval_, 128) : shortest_review_interval;
+      review_interval_ =
+          wasted ? std::min<Index>(2 * review_interval_, 128) : shortest_review_interval;
       steps_to_review_ = review_interval_;
       step_ = std::min<Scalar>(step_, stability_bound_step / radius_);
       stiff_ = false;
@@ -138,7 +141,7 @@ void SwitchingSolver<Scalar>::estimate_radius() {
     }
   }
   const Scalar probe = Scalar{1e-10} * norm(now_.x);
-  Scalar estimate = radius_ / Scalar{1.15};
+  Scalar estimate = radius_ / radius_margin;
   for (int iteration = 0; iteration < 20; ++iteration) {
     const Scalar length = norm(direction);
     if (length == 0) {
@@ -160,7 +163,8 @@ void SwitchingSolver<Scalar>::estimate_radius() {
       break;
     }
   }
-  radius_ = Scalar{1.15} * estimate;
+  radius_ = radius_margin * estimate;
+  evaluations_at_estimate_ = work_.evaluations;
 }
 
 template <class Scalar>

@@ -77,6 +77,7 @@ private:
   Index steps_to_review_ = 0;
   Index review_interval_ = 0;
   Index steps_with_method_ = 0;
+  Index evaluations_at_estimate_ = 0;
   FlowWork work_;
 };
 

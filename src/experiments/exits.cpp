@@ -69,8 +69,8 @@ public:
              bool has_theory, const std::function<void(double)>& progress)
       : start_(start), options_(std::move(options)), first_(start.state(training().seed)),
         first_plan_{times.back(), options_.rule, times}, plan_{times.back(), options_.rule, {}},
-        progress_(progress, times.back() * static_cast<double>((has_theory ? flows() : 0) +
-                                                               simulations())) {
+        progress_(progress,
+                  times.back() * static_cast<double>((has_theory ? flows() : 0) + simulations())) {
     auto* power = std::get_if<PowerFilter>(&options_.simulation.filter);
     if (power != nullptr) {
       power->eps = power->eps.value_or(has_theory ? default_flow_eps(first_) : 0);

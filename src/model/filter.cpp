@@ -24,8 +24,6 @@ MatrixFilter<Scalar>::MatrixFilter(Backend<Scalar>& backend, Filter filter, Inde
     : backend_(backend), filter_(std::move(filter)), accuracy_(accuracy), gains_(cols) {
   validate(filter_);
   if (std::holds_alternative<NewtonSchulzFilter>(filter_)) {
-    gram_ = backend.allocate(cols, cols);
-    polynomial_ = backend.allocate(cols, cols);
     iterate_ = backend.allocate(rows, cols);
   }
 }
@@ -50,8 +48,11 @@ bool MatrixFilter<Scalar>::apply(const PowerFilter& filter, View<Scalar> g, doub
     backend_.combine(static_cast<Scalar>(Wide{scaling.output} * scaling.input), g, keep, out);
     return std::isfinite(backend_.largest_magnitude(g));
   }
-  SingularSystem<Scalar>& system = system_for(g);
   const Wide eps = Wide{filter.eps.value_or(0)} / scaling.input;
+  if (apply_binomial_series(eps, g, exponent, scaling, out)) {
+    return true;
+  }
+  SingularSystem<Scalar>& system = system_for(g);
   if (!system.compute(g, eps)) {
     return false;
   }
@@ -64,6 +65,56 @@ bool MatrixFilter<Scalar>::apply(const PowerFilter& filter, View<Scalar> g, doub
   });
   system.recombine(gains_, keep, out);
   return true;
+}
+
+// Once |G| is well below eps, as it is late in every flow, a few terms of
+// (eps^2 + G^T G)^p = eps^2p (1 + p G^T G / eps^2 + ...) cost less than eigenvectors.
+template <class Scalar>
+bool MatrixFilter<Scalar>::apply_binomial_series(Wide eps, View<Scalar> g, double exponent,
+                                                 const FilterScaling& scaling, View<Scalar> out) {
+  const Wide ridge = eps * eps;
+  if (ridge < std::sqrt(std::numeric_limits<Scalar>::min())) {
+    return false; // too small to compare with a squared norm, which may have underflowed
+  }
+  const Wide ratio = backend_.squared_norm(g) / ridge;
+  std::array<Scalar, 8> coefficients{};
+  std::size_t terms = 2;
+  for (Wide left_out = ratio * ratio; !(left_out <= accuracy_ / 100); left_out *= ratio) {
+    if (++terms > coefficients.size()) {
+      return false;
+    }
+  }
+  const Wide power = (Wide{exponent} - 1) / 2;
+  Wide coefficient = scaling.output * scaling.input * std::pow(eps * scaling.input, 2 * power);
+  for (std::size_t j = 0; j < terms; ++j) {
+    coefficients[j] = static_cast<Scalar>(coefficient);
+    coefficient *= (power - static_cast<Wide>(j)) / static_cast<Wide>(j + 1);
+  }
+  apply_polynomial(std::span(coefficients).first(terms), static_cast<Scalar>(1 / ridge), g,
+                   static_cast<Scalar>(scaling.keep), out);
+  return true;
+}
+
+template <class Scalar>
+void MatrixFilter<Scalar>::apply_polynomial(std::span<const Scalar> coefficients, Scalar scale,
+                                            View<Scalar> x, Scalar keep, View<Scalar> out) {
+  if (gram_.data == nullptr) {
+    gram_ = backend_.allocate(x.cols, x.cols);
+    partial_sums_ = {backend_.allocate(x.cols, x.cols), backend_.allocate(x.cols, x.cols)};
+  }
+  backend_.multiply(x, x, gram_, {.transpose_a = true, .symmetric = true, .alpha = scale});
+  // Horner's rule for p - p(0), held as factor * sum.
+  View<Scalar> sum = gram_;
+  Scalar factor = coefficients.back();
+  for (std::size_t j = coefficients.size() - 2; j > 0; --j) {
+    const View<Scalar> next = partial_sums_[j % 2];
+    backend_.combine(coefficients[j], gram_, 0, next);
+    backend_.multiply(gram_, sum, next, {.symmetric = true, .alpha = factor, .beta = 1});
+    sum = next;
+    factor = 1;
+  }
+  backend_.combine(coefficients.front(), x, keep, out);
+  backend_.multiply(x, sum, out, {.alpha = factor, .beta = 1});
 }
 
 template <class Scalar>
@@ -92,14 +143,12 @@ bool MatrixFilter<Scalar>::apply(const NewtonSchulzFilter& filter, View<Scalar> 
   if (largest >= std::numeric_limits<Scalar>::min()) {
     backend_.combine(1 / largest, x, 0, x); // so that no square under- or overflows
     backend_.combine(1 / std::sqrt(backend_.squared_norm(x)), x, 0, x);
+    const std::array coefficients{static_cast<Scalar>(filter.linear),
+                                  static_cast<Scalar>(filter.cubic),
+                                  static_cast<Scalar>(filter.quintic)};
     View<Scalar> next = iterate_;
     for (int i = 0; i < filter.iterations; ++i, std::swap(x, next)) {
-      backend_.multiply(x, x, gram_, {.transpose_a = true, .symmetric = true});
-      backend_.multiply(gram_, gram_, polynomial_, {.symmetric = true});
-      backend_.combine(static_cast<Scalar>(filter.cubic), gram_,
-                       static_cast<Scalar>(filter.quintic), polynomial_);
-      backend_.multiply(x, polynomial_, next, {});
-      backend_.combine(static_cast<Scalar>(filter.linear), x, 1, next);
+      apply_polynomial(coefficients, 1, x, 0, next);
     }
   }
   backend_.combine(static_cast<Scalar>(scaling.output), x, static_cast<Scalar>(scaling.keep), out);

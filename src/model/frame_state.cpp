@@ -21,8 +21,8 @@ FrameState::FrameState(Teacher teacher, Index dim, const MatrixRef& factor)
           modes(), dim);
   require_finite("weights", factor);
   constexpr double largest_entry = 1e36;
-  require(factor.cwiseAbs().maxCoeff() <= largest_entry, "weights",
-          "has an entry larger than {}", largest_entry);
+  require(factor.cwiseAbs().maxCoeff() <= largest_entry, "weights", "has an entry larger than {}",
+          largest_entry);
   factor_ = detail::fit_rows(factor, modes(), detail::frame_rows(dim, factor.cols(), modes()));
 }
 

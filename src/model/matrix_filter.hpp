@@ -4,6 +4,8 @@
 #include "bbpflow/model/filter.hpp"
 #include "core/singular_system.hpp"
 
+#include <array>
+
 namespace bbpflow::detail {
 
 void validate(const Filter& filter);
@@ -36,6 +38,11 @@ private:
              const FilterScaling& scaling, View<Scalar> out);
   bool apply(const CustomFilter& filter, View<Scalar> g, double exponent,
              const FilterScaling& scaling, View<Scalar> out);
+  bool apply_binomial_series(Wide eps, View<Scalar> g, double exponent,
+                             const FilterScaling& scaling, View<Scalar> out);
+  /// out = x p(scale x^T x) + keep out, for a polynomial p of degree one or more.
+  void apply_polynomial(std::span<const Scalar> coefficients, Scalar scale, View<Scalar> x,
+                        Scalar keep, View<Scalar> out);
 
   Backend<Scalar>& backend_;
   Filter filter_;
@@ -43,7 +50,7 @@ private:
   double accuracy_;
   std::vector<Scalar> gains_;
   Buffer<Scalar> gram_;
-  Buffer<Scalar> polynomial_;
+  std::array<Buffer<Scalar>, 2> partial_sums_;
   Buffer<Scalar> iterate_;
 };
 

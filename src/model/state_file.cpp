@@ -93,7 +93,8 @@ SavedState parse_state(std::string_view text, const std::string& source) {
             "this bbpflow reads version {}; upgrade it", format_version);
     return {.state = state_from(file),
             .time = file.value("t", 0.0),
-            .batches_drawn = file.contains("batches_drawn") ? whole_field(file, "batches_drawn") : 0};
+            .batches_drawn =
+                file.contains("batches_drawn") ? whole_field(file, "batches_drawn") : 0};
   } catch (const Json::exception& error) {
     throw InvalidInput(source, fmt::format("is not a saved state ({})", error.what()));
   } catch (const InvalidInput& error) {

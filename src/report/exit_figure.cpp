@@ -7,6 +7,7 @@
 
 #include <boost/algorithm/string/join.hpp>
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,9 +26,10 @@ const std::array<std::string, 3> figure_formats{"png", "pdf", "svg"};
 std::string quoted(const std::string& text) {
   std::string literal;
   for (const unsigned char byte : text) {
-    const bool plain = std::isalnum(byte) != 0 || byte >= 0x80 ||
-                       std::string_view(" ,.:=+-()/").find(static_cast<char>(byte)) != std::string::npos;
-    literal += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+    const bool plain =
+        std::isalnum(byte) != 0 || byte >= 0x80 ||
+        std::string_view(" ,.:=+-()/").find(static_cast<char>(byte)) != std::string::npos;
+    literal += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:04o}", byte);
   }
   return fmt::format("\"{}\"", literal);
 }
@@ -35,10 +37,9 @@ std::string quoted(const std::string& text) {
 struct ValueAxis {
   double low;
   double high;
-  double tick; ///< top of the exit marks, which stand on the time axis
 };
 
-/// Spans the branches and most of the bulk, with room for the key above and exit marks below.
+/// Spans the branches and most of the bulk, with room for the key above.
 ValueAxis value_axis(const std::vector<TimedSpectrum>& spectra) {
   double lowest = HUGE_VAL;
   double highest = 0;
@@ -51,9 +52,7 @@ ValueAxis value_axis(const std::vector<TimedSpectrum>& spectra) {
   highest = highest > 0 ? highest : 1;
   lowest = std::clamp(lowest, 1e-10 * highest, highest / 10);
   const double span = highest / lowest;
-  return {.low = lowest / std::pow(span, 0.16),
-          .high = highest * std::pow(span, 0.3),
-          .tick = lowest / std::pow(span, 0.09)};
+  return {.low = lowest / std::pow(span, 0.05), .high = highest * std::pow(span, 0.3)};
 }
 
 /// The latest exit time to show, with its error bar.
@@ -83,11 +82,11 @@ std::string script_settings(const ExitComparison& comparison, const ExitSide& sh
       "# Draws the exit-time figure from the tables beside it: gnuplot exits.gp\n"
       "formats = '{}'\nheading = {}\nlog_time = {:d}\n"
       "t_first = {:e}\nt_last = {:e}\nexit_high = {:e}\n"
-      "value_low = {:e}\nvalue_tick = {:e}\nvalue_high = {:e}\nmarker_stride = {}\n"
+      "value_low = {:e}\nvalue_high = {:e}\nmarker_stride = {}\n"
       "modes = {}\nreplicas = {}\nhas_theory = {:d}\nhas_sim = {:d}\nhas_limit = {:d}\n\n",
       boost::join(options.formats, " "), quoted(options.title), options.log_time,
       first != spectra.end() ? first->time : last / 100, last, latest > 0 ? 1.25 * latest : last,
-      axis.low, axis.tick, axis.high, std::max<Index>(1, sampled / 45), shown.exit_times.size(),
+      axis.low, axis.high, std::max<Index>(1, sampled / 45), shown.exit_times.size(),
       shown.replicas.size(), comparison.theory.has_value(), comparison.simulation.has_value(),
       comparison.large_dimension_times.has_value());
 }
@@ -122,19 +121,22 @@ void write_exit_report(const ExitComparison& comparison, const std::filesystem::
   if (comparison.simulation) {
     write_file(folder / "branches_sim.csv", branch_table(comparison.simulation->spectra).csv());
   }
-  write_file(folder / "exits.gp",
-             script_settings(comparison, comparison.either_side(), options).append(exit_figure_script));
+  write_file(
+      folder / "exits.gp",
+      script_settings(comparison, comparison.either_side(), options).append(exit_figure_script));
 }
 
 void draw_exit_figure(const std::filesystem::path& folder) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  // It warns of every branch that has no visible point.
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   std::array<std::string, 3> words{"gnuplot", "--default-settings", "exits.gp"};
   const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   int status = 0;
   require(error == 0 && waitpid(child, &status, 0) == child && status == 0, "gnuplot",

@@ -68,15 +68,12 @@ std::string spectrum_json(const Spectrum& spectrum) {
                         {"mode", outlier.mode ? Json(*outlier.mode + 1) : Json()},
                         {"teacher_mass", to_list(outlier.teacher_mass)}});
   }
-  const Json json{{"format", "bbpflow-spectrum"},
-                  {"format_version", 1},
-                  {"matrix", matrix_name},
-                  {"status", spectrum.edges.empty() ? "no bulk" : "ok"},
-                  {"edges", spectrum.edges},
-                  {"threshold", spectrum.threshold},
-                  {"outliers", outliers},
-                  {"margins", to_list(spectrum.margins)},
-                  {"bulk", to_list(spectrum.bulk)}};
+  const Json json{
+      {"format", "bbpflow-spectrum"},  {"format_version", 1},
+      {"matrix", matrix_name},         {"status", spectrum.edges.empty() ? "no bulk" : "ok"},
+      {"edges", spectrum.edges},       {"threshold", spectrum.threshold},
+      {"outliers", outliers},          {"margins", to_list(spectrum.margins)},
+      {"bulk", to_list(spectrum.bulk)}};
   return json.dump(2) + '\n';
 }
 
@@ -103,7 +100,8 @@ Table exit_table(const ExitComparison& comparison) {
 }
 
 Table replica_exit_table(const ExitComparison& comparison) {
-  Table table({"matrix", "replica", "mode", "t_theory", "t_sim", "t_capture_theory", "t_capture_sim"});
+  Table table(
+      {"matrix", "replica", "mode", "t_theory", "t_sim", "t_capture_theory", "t_capture_sim"});
   const ExitSide& any = comparison.either_side();
   for (Index i = 0; i < std::ssize(any.replicas); ++i) {
     for (Index mode = 0; mode < std::ssize(any.exit_times); ++mode) {

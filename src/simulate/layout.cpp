@@ -24,10 +24,10 @@ Index largest_rank(const FrameState& start) {
 
 Layout layout_with(Engine engine, const FrameState& start, Index rank,
                    const SimulationOptions& options) {
-  const Index rows = engine == Engine::direct ? start.dim()
-                                              : detail::frame_rows(start.dim(),
-                                                                   frame_columns(rank, options),
-                                                                   start.modes());
+  const Index rows =
+      engine == Engine::direct
+          ? start.dim()
+          : detail::frame_rows(start.dim(), frame_columns(rank, options), start.modes());
   // A block of inputs should stay in cache between its two uses, yet repay reading the weights.
   constexpr Index cached_entries = 1 << 17;
   const Index block = std::clamp<Index>(cached_entries / rows / 64 * 64, 64, 256);
@@ -97,8 +97,9 @@ double validate(const FrameState& start, const SimulationOptions& options) {
 
   const Layout layout = layout_for(start, largest_rank(start), options);
   const double padded = static_cast<double>(layout.rank + 16);
-  const double step = ((4 * static_cast<double>(layout.rows())) + (10 * padded)) * padded +
-                      (static_cast<double>(layout.frame_rows) * static_cast<double>(layout.block + 16));
+  const double step =
+      ((4 * static_cast<double>(layout.rows())) + (10 * padded)) * padded +
+      (static_cast<double>(layout.frame_rows) * static_cast<double>(layout.block + 16));
   const double bytes = (step * (narrow ? sizeof(float) : sizeof(double))) +
                        (3 * matrix_bytes(layout.frame_rows, layout.rank)) +
                        state_bytes(start.dim(), start.width(), start.modes()) +

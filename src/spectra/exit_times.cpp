@@ -10,7 +10,8 @@ double exit_time(const std::vector<Crossing>& crossings, double end, ExitRule ru
   double exit = HUGE_VAL;
   double longest = -1;
   for (std::size_t i = 0; i < crossings.size(); ++i) {
-    const double length = (i + 1 < crossings.size() ? crossings[i + 1].time : end) - crossings[i].time;
+    const double length =
+        (i + 1 < crossings.size() ? crossings[i + 1].time : end) - crossings[i].time;
     if (crossings[i].outward && length > longest) {
       exit = crossings[i].time;
       longest = rule == ExitRule::first ? HUGE_VAL : length;
@@ -29,7 +30,8 @@ void CrossingTracker::observe(double time, const Vector& margins, const MarginsA
     const bool visible = margins[mode] > 0;
     if (visible != (!first && margins_[mode] > 0)) {
       crossings_[mode].push_back(
-          {.time = first ? time : locate(mode, time, margins[mode], margins_at), .outward = visible});
+          {.time = first ? time : locate(mode, time, margins[mode], margins_at),
+           .outward = visible});
     }
   }
   time_ = time;

@@ -45,8 +45,9 @@ public:
       // The whole eigenvector is (u, bulk_part), so its squared length is u^T (I - K') u.
       const Matrix bulk_part = resolved_couplings(roots[first]) * vectors;
       const auto lengths = symmetric_eigenpairs(bulk_part.transpose() * bulk_part);
-      masses.middleCols(first, count) = (vectors * lengths.vectors).cwiseAbs2() *
-                                        (1 + lengths.values.array()).inverse().matrix().asDiagonal();
+      masses.middleCols(first, count) =
+          (vectors * lengths.vectors).cwiseAbs2() *
+          (1 + lengths.values.array()).inverse().matrix().asDiagonal();
     }
     return masses;
   }

@@ -22,10 +22,10 @@ public:
                                                const MatrixRef& alignment);
 
   [[nodiscard]] const Teacher& teacher() const { return teacher_; }
-  [[nodiscard]] Index dim() const { return dim_; }                    ///< d
-  [[nodiscard]] Index width() const { return factor_.cols(); }        ///< P
-  [[nodiscard]] Index modes() const { return teacher_.modes(); }      ///< k
-  [[nodiscard]] const Matrix& factor() const { return factor_; }      ///< Y
+  [[nodiscard]] Index dim() const { return dim_; }               ///< d
+  [[nodiscard]] Index width() const { return factor_.cols(); }   ///< P
+  [[nodiscard]] Index modes() const { return teacher_.modes(); } ///< k
+  [[nodiscard]] const Matrix& factor() const { return factor_; } ///< Y
   /// L, the part of W orthogonal to the teacher.
   [[nodiscard]] MatrixRef bulk_factor() const {
     return factor_.bottomRows(factor_.rows() - modes());

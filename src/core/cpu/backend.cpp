@@ -5,26 +5,9 @@
 #include "core/cpu/simd.hpp"
 #include "core/random.hpp"
 
-#include <new>
 #include <numeric>
 
 namespace bbpflow::detail {
-
-template <class Scalar>
-Buffer<Scalar> allocate_on_host(Index rows, Index cols) {
-  constexpr Index line_bytes = 64;
-  constexpr Index line = line_bytes / sizeof(Scalar);
-  constexpr std::align_val_t alignment{line_bytes};
-  // An odd number of cache lines spreads a column over all the cache's sets.
-  const Index lines = (cols + line - 1) / line;
-  const Index stride = (lines < 8 ? lines : lines | 1) * line;
-  const Index count = (rows * stride) + line;
-  const std::shared_ptr<void> owner(::operator new(count * sizeof(Scalar), alignment),
-                                    [](void* memory) { ::operator delete(memory, alignment); });
-  auto* data = static_cast<Scalar*>(owner.get());
-  std::fill_n(data, count, Scalar{0});
-  return {{data, rows, cols, stride}, owner};
-}
 
 namespace {
 
@@ -186,9 +169,6 @@ std::unique_ptr<Backend<Scalar>> make_cpu_backend(int threads) {
   return std::make_unique<CpuBackend<Scalar>>(threads);
 }
 
-template Buffer<float> allocate_on_host(Index, Index);
-template Buffer<double> allocate_on_host(Index, Index);
-template Buffer<long double> allocate_on_host(Index, Index);
 template std::unique_ptr<Backend<float>> make_cpu_backend(int);
 template std::unique_ptr<Backend<double>> make_cpu_backend(int);
 template std::unique_ptr<Backend<long double>> make_cpu_backend(int);

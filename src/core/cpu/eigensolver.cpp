@@ -11,6 +11,8 @@ namespace {
 
 using Size = std::ptrdiff_t;
 
+constexpr Size sweeps_per_pass = 24;
+
 template <class Scalar>
 constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
 
@@ -45,24 +47,59 @@ void update_and_multiply(View<Scalar> a, Size col, const Scalar* v, const Scalar
   }
 }
 
-/// q = (I - u u^T) q on a panel of columns.
+/// Reflections I - u u^T that are applied together, the first listed first.
+template <class Scalar>
+struct Reflections {
+  static constexpr int count = pack_bytes == 64 ? 4 : 2;
+
+  const Scalar* vectors[count];
+  Scalar products[count][count]; ///< u_j . u_i for i < j
+};
+
+/// Applies them to a panel of columns, in two passes for all.
 template <int Width, class Scalar>
-void reflect(View<Scalar> q, const Scalar* u) {
-  Pack<Scalar> sums[Width] = {};
+void reflect(View<Scalar> q, const Reflections<Scalar> group) {
+  constexpr int count = Reflections<Scalar>::count;
+  Pack<Scalar> sums[count][Width] = {};
   for (Size i = 0; i < q.rows; ++i) {
+    for (int r = 0; r < count; ++r) {
+      for (int j = 0; j < Width; ++j) {
+        sums[r][j] += group.vectors[r][i] * load(q.row(i) + (j * lanes<Scalar>));
+      }
+    }
+  }
 #pragma GCC unroll 4
-    for (int j = 0; j < Width; ++j) {
-      sums[j] += u[i] * load(q.row(i) + (j * lanes<Scalar>));
+  for (int r = 1; r < count; ++r) {
+#pragma GCC unroll 4
+    for (int earlier = 0; earlier < r; ++earlier) {
+      for (int j = 0; j < Width; ++j) {
+        sums[r][j] -= group.products[r][earlier] * sums[earlier][j];
+      }
     }
   }
   for (Size i = q.rows - 1; i >= 0; --i) {
-    const Scalar u_i = u[i];
-#pragma GCC unroll 4
+    Pack<Scalar> entries[Width];
     for (int j = 0; j < Width; ++j) {
-      Scalar* entry = q.row(i) + (j * lanes<Scalar>);
-      store(entry, load(entry) - (u_i * sums[j]));
+      entries[j] = load(q.row(i) + (j * lanes<Scalar>));
+    }
+    for (int r = 0; r < count; ++r) {
+      for (int j = 0; j < Width; ++j) {
+        entries[j] -= group.vectors[r][i] * sums[r][j];
+      }
+    }
+    for (int j = 0; j < Width; ++j) {
+      store(q.row(i) + (j * lanes<Scalar>), entries[j]);
     }
   }
+}
+
+template <class Scalar>
+Scalar dot(const Scalar* x, const Scalar* y, Size count) {
+  Pack<Scalar> sum{};
+  for (Size col = 0; col < count; col += lanes<Scalar>) {
+    sum += load(x + col) * load(y + col);
+  }
+  return sum_lanes<Scalar>(sum);
 }
 
 /// Rotates each row of a panel with the next, from the top down.
@@ -146,7 +183,6 @@ template <class Scalar>
 void SymmetricEigensolver<Scalar>::reserve(Size size) {
   size_ = size;
   if (size > matrix_.rows) {
-    constexpr Size sweeps_per_pass = 64;
     matrix_ = allocate_on_host<Scalar>(size, size);
     vectors_ = allocate_on_host<Scalar>(size, size);
     scratch_ = allocate_on_host<Scalar>(3, size);
@@ -190,7 +226,8 @@ void SymmetricEigensolver<Scalar>::tridiagonalize() {
       normalisation = std::sqrt(half_square) * (1 / half_square);
     }
     off_diagonal_[m - 1] = reduced;
-    for (Size col = 0; col < m; col += lanes<Scalar>) {
+    for (Size col = 0; col < std::min(size_, m + Reflections<Scalar>::count);
+         col += lanes<Scalar>) {
       const auto tail = first_lanes<Scalar>(Pack<Scalar>{} + (last - reduced), m - col);
       store(u + col, normalisation * first_lanes<Scalar>(load(u + col), m - 1 - col, tail));
     }
@@ -199,11 +236,7 @@ void SymmetricEigensolver<Scalar>::tridiagonalize() {
     for_each_panel(packs<Scalar>(m), [&](auto width, Size first_pack) {
       update_and_multiply<width>(matrix_.corner(m, m), first_pack * lanes<Scalar>, v, w, u, next_w);
     });
-    Pack<Scalar> products{};
-    for (Size col = 0; col < m; col += lanes<Scalar>) {
-      products += load(u + col) * load(next_w + col);
-    }
-    const Scalar half_form = sum_lanes<Scalar>(products) / 2;
+    const Scalar half_form = dot(u, next_w, m) / 2;
     for (Size col = 0; col < m; col += lanes<Scalar>) {
       store(next_w + col, load(next_w + col) - (half_form * load(u + col)));
     }
@@ -221,8 +254,18 @@ void SymmetricEigensolver<Scalar>::accumulate_reflections() {
     }
   }
   for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
-    for (Size m = std::max<Size>(2, col + 1); m < size_; ++m) {
-      reflect<width>(vectors_.row_range(0, m).col_range(col, 0), matrix_.row(m));
+    for (Size first = std::max<Size>(2, col + 1); first < size_;
+         first += Reflections<Scalar>::count) {
+      Reflections<Scalar> group;
+      for (int r = 0; r < Reflections<Scalar>::count; ++r) {
+        group.vectors[r] = first + r < size_ ? matrix_.row(first + r) : scratch_.row(0);
+        for (int earlier = 0; earlier < r; ++earlier) {
+          group.products[r][earlier] =
+              dot(group.vectors[r], group.vectors[earlier], std::min(size_, first + earlier));
+        }
+      }
+      const Size rows = std::min(size_, first + Reflections<Scalar>::count) - 1;
+      reflect<width>(vectors_.row_range(0, rows).col_range(col, 0), group);
     }
   });
   for (Size i = 1; i < size_; ++i) {
@@ -250,7 +293,7 @@ void SymmetricEigensolver<Scalar>::diagonalize() {
     while (first > 0 && !negligible(first - 1)) {
       --first;
     }
-    if (pending_rotations_ + size_ > std::ssize(rotations_)) {
+    if (std::ssize(sweeps_) == sweeps_per_pass) {
       apply_rotations();
     }
     sweep(first, last);
@@ -296,14 +339,25 @@ void SymmetricEigensolver<Scalar>::sweep(Size first, Size last) {
   sweeps_.push_back({first, last});
 }
 
-// Many sweeps are applied to one panel while it is in cache.
+// All waiting sweeps pass over a window of rows while it is in the first-level cache. Each lags
+// one row behind the sweep before, whose results it needs.
 template <class Scalar>
 void SymmetricEigensolver<Scalar>::apply_rotations() {
+  constexpr Size window = 48;
   for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
-    const Rotation* rotation = rotations_.data();
-    for (const auto [first, last] : sweeps_) {
-      rotate<width>(vectors_.row_range(first, last - first + 1).col_range(col, 0), rotation);
-      rotation += last - first;
+    for (Size start = 0; start < size_ + std::ssize(sweeps_); start += window) {
+      const Rotation* rotations = rotations_.data();
+      Size top = start;
+      for (const auto [first, last] : sweeps_) {
+        const Size from = std::max(first, top);
+        const Size to = std::min(last, top + window);
+        if (from < to) {
+          rotate<width>(vectors_.row_range(from, to - from + 1).col_range(col, 0),
+                        rotations + (from - first));
+        }
+        rotations += last - first;
+        --top;
+      }
     }
   });
   sweeps_.clear();

@@ -4,12 +4,16 @@
 #include "core/cpu/kernels.hpp"
 #include "core/cpu/simd.hpp"
 
+#include <array>
+#include <utility>
+
 namespace bbpflow::detail {
 namespace {
 
-constexpr Index depth_block = 128; ///< a panel of b this deep stays in the first-level cache
-constexpr Index row_block = 528;   ///< a block of a this tall stays in the second-level cache
-constexpr Index row_grain = 24;    ///< a multiple of every tile height
+// So many strips of b, this deep, fill a quarter of a second-level cache.
+constexpr Index most_strips = 8;
+constexpr Index depth_block = 256;
+constexpr Index row_grain = 24; ///< a multiple of every tile height
 
 /// The tallest tile whose sums fit in the vector registers.
 constexpr int tile_height(int width) {
@@ -23,18 +27,35 @@ struct Panel {
   const Scalar* a;
   Index a_row_step;
   Index a_depth_step;
+  Index prefetch_step; ///< walks the rows of a that come next
   View<Scalar> b;
   View<Scalar> c;
   Scalar alpha;
   Scalar beta;
 };
 
+template <class Scalar>
+Panel<Scalar> panel_of(View<Scalar> a, View<Scalar> b, View<Scalar> c,
+                       const Product<Scalar>& form) {
+  return {.a = a.data,
+          .a_row_step = form.transpose_a ? 1 : a.stride,
+          .a_depth_step = form.transpose_a ? a.stride : 1,
+          .prefetch_step = form.transpose_a ? a.stride : 64 / Index{sizeof(Scalar)},
+          .b = b,
+          .c = c,
+          .alpha = form.alpha,
+          .beta = form.beta};
+}
+
 template <int Height, int Width, class Scalar>
 [[gnu::always_inline]] inline void multiply_tile(const Panel<Scalar>& panel, Index first_row) {
   Pack<Scalar> sums[Height][Width] = {};
   const Scalar* a = panel.a + (first_row * panel.a_row_step);
   const Scalar* b = panel.b.data;
+  const Scalar* next_a = a + (row_grain * panel.a_row_step);
   for (Index l = 0; l < panel.b.rows; ++l, a += panel.a_depth_step, b += panel.b.stride) {
+    __builtin_prefetch(next_a, 0, 2);
+    next_a += panel.prefetch_step;
 #pragma GCC unroll 8
     for (int i = 0; i < Height; ++i) {
       const Scalar factor = a[i * panel.a_row_step];
@@ -52,7 +73,8 @@ template <int Height, int Width, class Scalar>
 #pragma GCC unroll 4
     for (int j = 0; j < Width; ++j) {
       Scalar* to = c.row(first_row + i) + (j * lanes<Scalar>);
-      const Pack<Scalar> value = beta == 0 ? alpha * sums[i][j] : (alpha * sums[i][j]) + (beta * load(to));
+      const Pack<Scalar> value =
+          beta == 0 ? alpha * sums[i][j] : (alpha * sums[i][j]) + (beta * load(to));
       store_first(to, value, j + 1 < Width ? lanes<Scalar> : c.cols - (j * lanes<Scalar>));
     }
   }
@@ -73,6 +95,10 @@ template <int Width, class Scalar>
     }
     multiply_tile<height, Width>(panel, row);
   }
+  if (height > 6 && row + 6 <= rows) {
+    multiply_tile<std::min(height, 6), Width>(panel, row);
+    row += 6;
+  }
   if (height > 4 && row + 4 <= rows) {
     multiply_tile<4, Width>(panel, row);
     row += 4;
@@ -86,49 +112,81 @@ template <int Width, class Scalar>
   }
 }
 
-/// The same, through a contiguous copy of a panel whose rows lie far apart.
-template <int Width, class Scalar>
-[[gnu::noinline]] void multiply_gathered_panel(Panel<Scalar> panel) {
-  constexpr Index stride = Width * lanes<Scalar>;
-  alignas(64) Scalar gathered[depth_block * stride];
-  for (Index l = 0; l < panel.b.rows; ++l) {
-    std::memcpy(gathered + (l * stride), panel.b.row(l), stride * sizeof(Scalar));
+/// A run of columns of b, in place or gathered.
+template <class Scalar>
+struct Strip {
+  Index col;
+  View<Scalar> b;
+};
+
+/// Copies each strip to contiguous memory, where it stays in the second-level cache.
+template <class Scalar>
+void gather(std::span<Strip<Scalar>> strips) {
+  thread_local const Buffer<Scalar> copies =
+      allocate_on_host<Scalar>(1, most_strips * depth_block * widest_panel * lanes<Scalar>);
+  constexpr Index room = depth_block * widest_panel * lanes<Scalar>;
+  for (Index l = 0; l < strips.front().b.rows; ++l) {
+    for (Index i = 0; i < std::ssize(strips); ++i) {
+      const View<Scalar> b = strips[i].b;
+      Scalar* to = copies.data + (i * room) + (l * packs<Scalar>(b.cols) * lanes<Scalar>);
+      for (Index col = 0; col < b.cols; col += lanes<Scalar>) {
+        store(to + col, load(b.row(l) + col));
+      }
+    }
   }
-  panel.b.data = gathered;
-  panel.b.stride = stride;
-  multiply_panel<Width>(panel);
+  for (Index i = 0; i < std::ssize(strips); ++i) {
+    strips[i].b.data = copies.data + (i * room);
+    strips[i].b.stride = packs<Scalar>(strips[i].b.cols) * lanes<Scalar>;
+  }
 }
 
-/// Rows [first, last) of c. Of a symmetric c, only tiles that reach the diagonal or lie above it.
+/// One thread's share of a product: every `parts`-th group of rows.
 template <class Scalar>
-void multiply_rows(View<Scalar> a, View<Scalar> b, View<Scalar> c, const Product<Scalar>& form,
-                   Index first, Index last) {
-  const Index row_step = form.transpose_a ? 1 : a.stride;
-  const Index depth_step = form.transpose_a ? a.stride : 1;
-  for (Index depth = 0; depth < std::max<Index>(b.rows, 1); depth += depth_block) {
-    const View<Scalar> layer = b.row_range(depth, std::min(depth_block, b.rows - depth));
-    for_each_panel(packs<Scalar>(c.cols), [&](auto width, Index first_pack) {
-      const Index col = first_pack * lanes<Scalar>;
-      const Index cols = std::min(width * lanes<Scalar>, c.cols - col);
-      const Index rows = (form.symmetric ? std::min(last, col + cols) : last) - first;
-      if (rows <= 0) {
-        return;
-      }
-      const Panel<Scalar> panel{.a = a.data + (first * row_step) + (depth * depth_step),
-                                .a_row_step = row_step,
-                                .a_depth_step = depth_step,
-                                .b = layer.col_range(col, cols),
-                                .c = c.row_range(first, rows).col_range(col, cols),
-                                .alpha = form.alpha,
-                                .beta = depth == 0 ? form.beta : Scalar{1}};
-      if (rows >= 2 * row_grain && b.stride * Index{sizeof(Scalar)} > 1024) {
-        multiply_gathered_panel<width>(panel);
-      } else {
-        multiply_panel<width>(panel);
-      }
-    });
+struct Share {
+  View<Scalar> a;
+  View<Scalar> b;
+  View<Scalar> c;
+  const Product<Scalar>& form;
+  Index part;
+  Index parts;
+
+  void run() const {
+    for (Index depth = 0; depth < std::max<Index>(b.rows, 1); depth += depth_block) {
+      const View<Scalar> layer = b.row_range(depth, std::min(depth_block, b.rows - depth));
+      std::array<Strip<Scalar>, most_strips> strips;
+      std::size_t count = 0;
+      for_each_panel(packs<Scalar>(c.cols), [&](Index width, Index first_pack) {
+        const Index col = first_pack * lanes<Scalar>;
+        const Index cols = std::min(width * lanes<Scalar>, c.cols - col);
+        strips[count++] = {col, layer.col_range(col, cols)};
+        if (count == strips.size() || col + cols == c.cols) {
+          multiply_strips(std::span(strips).first(std::exchange(count, 0)), depth);
+        }
+      });
+    }
   }
-}
+
+  /// Of a symmetric c, only tiles that reach the diagonal or lie above it.
+  void multiply_strips(std::span<Strip<Scalar>> strips, Index depth) const {
+    if (c.rows >= 2 * row_grain * parts && b.stride * Index{sizeof(Scalar)} > 1024) {
+      gather(strips);
+    }
+    for (Index first = part * row_grain; first < c.rows; first += parts * row_grain) {
+      for (const auto& [col, strip] : strips) {
+        const Index rows =
+            std::min(row_grain, (form.symmetric ? col + strip.cols : c.rows) - first);
+        if (rows > 0) {
+          Panel<Scalar> panel =
+              panel_of(a, strip, c.row_range(first, rows).col_range(col, strip.cols), form);
+          panel.a += (first * panel.a_row_step) + (depth * panel.a_depth_step);
+          panel.beta = depth == 0 ? form.beta : Scalar{1};
+          for_each_panel(packs<Scalar>(strip.cols),
+                         [&](auto width, Index) { multiply_panel<width>(panel); });
+        }
+      }
+    }
+  }
+};
 
 /// Copies the upper triangle to the lower, in strips that use whole cache lines.
 template <class Scalar>
@@ -148,16 +206,11 @@ void mirror_upper_triangle(View<Scalar> c) {
 template <class Scalar>
 void multiply(View<Scalar> a, View<Scalar> b, View<Scalar> c, const Product<Scalar>& form,
               int threads) {
-  split_over_threads(useful_threads(threads, c.rows * c.cols * b.rows), [&](int part, int parts) {
-    // Short blocks, dealt in turn, balance the triangle of a symmetric product.
-    const int blocks = parts > 1 && form.symmetric ? 4 * parts : parts;
-    const Index block =
-        parts == 1 ? row_block
-                   : std::min(row_block, (((c.rows - 1) / (blocks * row_grain)) + 1) * row_grain);
-    for (Index first = part * block; first < c.rows; first += parts * block) {
-      multiply_rows(a, b, c, form, first, std::min(c.rows, first + block));
-    }
-  });
+  if (c.cols <= lanes<Scalar> && b.rows <= depth_block && c.rows <= 2 * row_grain) {
+    return multiply_panel<1>(panel_of(a, b, c, form)); // too small to repay any planning
+  }
+  split_over_threads(useful_threads(threads, c.rows * c.cols * b.rows),
+                     [&](int part, int parts) { Share<Scalar>{a, b, c, form, part, parts}.run(); });
   if (form.symmetric && c.cols > lanes<Scalar>) {
     mirror_upper_triangle(c);
   }

@@ -26,7 +26,9 @@ random_bits(const Stream& stream, Bits<Scalar> samples, std::uint32_t element) {
   } else {
     const auto even = random_words(stream, std::bit_cast<Lanes>(samples), element);
     const auto odd = random_words(stream, std::bit_cast<Lanes>(samples) >> 32U, element);
-    const auto word = [&](int i) { return std::bit_cast<Bits<float>>(join_words(even[i], odd[i])); };
+    const auto word = [&](int i) {
+      return std::bit_cast<Bits<float>>(join_words(even[i], odd[i]));
+    };
     return {word(0), word(1), word(2), word(3)};
   }
 }
@@ -41,8 +43,9 @@ void fill_group(View<Scalar> x, Stream stream, std::span<const std::uint32_t> sa
   std::copy(samples.begin(), samples.end(), numbers);
   const Size count = packs<Scalar>(x.cols);
 
-  // Two short loops overlap their iterations better than one long chain of dependent steps.
+  // Three short loops overlap their iterations better than one long chain of dependent steps.
   std::array<Bits<Scalar>, coordinates> bits[Group];
+  Pack<Scalar> radii[Group];
   for (Size address = first; address < last; ++address) {
 #pragma GCC unroll 2
     for (Size pack = 0; pack < count; ++pack) {
@@ -51,8 +54,12 @@ void fill_group(View<Scalar> x, Stream stream, std::span<const std::uint32_t> sa
     }
     for (Size pair = 0; pair < coordinates; pair += 2) {
       const Size row = (address * coordinates) + pair;
+#pragma GCC unroll 2
+      for (Size pack = 0; pack < count; ++pack) {
+        radii[pack] = Transform::radius(bits[pack][pair]);
+      }
       for (Size pack = 0; pack < count && row < x.rows; ++pack) {
-        const auto normals = Transform::normals(bits[pack][pair], bits[pack][pair + 1]);
+        const auto normals = Transform::normals(radii[pack], bits[pack][pair + 1]);
         const Size col = pack * lanes<Scalar>;
         store_first(x.row(row) + col, normals[0], x.cols - col);
         if (row + 1 < x.rows) {

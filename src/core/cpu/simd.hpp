@@ -35,9 +35,8 @@ template <class Scalar>
 using Pack = typename PackOf<Scalar>::Type;
 
 template <class Scalar>
-inline constexpr std::ptrdiff_t lanes = std::is_same_v<Scalar, long double>
-                                            ? 1
-                                            : pack_bytes / sizeof(Scalar);
+inline constexpr std::ptrdiff_t lanes =
+    std::is_same_v<Scalar, long double> ? 1 : pack_bytes / sizeof(Scalar);
 
 /// How many packs cover `count` scalars.
 template <class Scalar>
@@ -122,7 +121,7 @@ template <class Real>
   } else {
     constexpr int count = sizeof x / sizeof x[0];
     Real root;
-#pragma omp simd
+#pragma GCC unroll 1 // left whole for the vectoriser
     for (int lane = 0; lane < count; ++lane) {
       root[lane] = std::sqrt(x[lane]);
     }
