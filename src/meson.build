@@ -1,10 +1,13 @@
 sources = files(
   'core/cpu/backend.cpp',
+  'core/cpu/divide_and_conquer.cpp',
   'core/cpu/eigensolver.cpp',
   'core/cpu/factorizations.cpp',
   'core/cpu/memory.cpp',
   'core/cpu/multiply.cpp',
   'core/cpu/normals.cpp',
+  'core/cpu/threads.cpp',
+  'core/cpu/tridiagonal_qr.cpp',
   'core/files.cpp',
   'core/number_table.cpp',
   'core/resources.cpp',

@@ -14,7 +14,7 @@ namespace bbpflow::detail {
 template <class Scalar>
 class FlowSystem final : public OdeSystem<Scalar> {
 public:
-  using State = OdeState<Scalar>;
+  using State = AlignedVector<Scalar>;
 
   FlowSystem(const FrameState& start, const FlowOptions& options)
       : space_(start), policy_(options.policy), tolerance_(options.tolerance),

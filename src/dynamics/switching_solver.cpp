@@ -168,7 +168,7 @@ void SwitchingSolver<Scalar>::estimate_radius() {
 }
 
 template <class Scalar>
-OdeState<Scalar> SwitchingSolver<Scalar>::state_at(Scalar time) const {
+AlignedVector<Scalar> SwitchingSolver<Scalar>::state_at(Scalar time) const {
   State x = now_.x;
   const auto interpolate_with = [&](const auto& stepper) {
     stepper.calc_state(time, x, before_.x, before_.slope, before_.time, now_.x, now_.slope,

@@ -3,21 +3,16 @@
 #pragma once
 
 #include "bbpflow/dynamics/flow.hpp"
-
-#include <boost/align/aligned_allocator.hpp>
+#include "core/buffer.hpp"
 
 #include <memory>
-#include <vector>
 
 namespace bbpflow::detail {
 
 template <class Scalar>
-using OdeState = std::vector<Scalar, boost::alignment::aligned_allocator<Scalar, 64>>;
-
-template <class Scalar>
 class OdeSystem {
 public:
-  using State = OdeState<Scalar>;
+  using State = AlignedVector<Scalar>;
 
   virtual ~OdeSystem() = default;
   virtual void slope(const State& x, State& out, Scalar time) = 0;
@@ -28,7 +23,7 @@ public:
 template <class Scalar>
 class SwitchingSolver {
 public:
-  using State = OdeState<Scalar>;
+  using State = AlignedVector<Scalar>;
 
   /// The system must outlive the solver.
   SwitchingSolver(OdeSystem<Scalar>& system, const State& start);

@@ -65,13 +65,21 @@ do for [kind in formats] {
       set ytics (0.7, 1, 1.5, 2, 3)
       set format y '%h'
       set yrange [0.6:3.6]
-      set key at graph 1.02,1.01 bottom right maxrows 1 samplen 1
+      unset key
+      if (has_theory) {
+        set label 3 'predicted exit' at graph 0.45,1.06 font ',8' offset 0.5,0 \
+          point pointtype 9 pointsize 0.8 linecolor rgb grey
+      }
+      if (has_sim) {
+        set label 4 'sampled exit' at graph 0.76,1.06 font ',8' offset 0.5,0 \
+          point pointtype 8 pointsize 0.8 linecolor rgb grey
+      }
     }
     plot for [q = 0:40:10] sampled using 't':(level('bulk_q'.q)):(level('bulk_q'.(100 - q))) \
            with filledcurves fillstyle solid noborder linecolor rgb 0x010101*(232 - 1.5*q) \
-           title (relative || q != 10 ? '' : has_sim ? 'sampled bulk' : 'bulk'), \
+           title (q != 10 ? '' : has_sim ? 'sampled bulk' : 'bulk'), \
          predicted using 't':(level('edge')) with lines linecolor 'black' linewidth 1.1 \
-           title (relative ? '' : has_theory ? 'predicted edge' : 'edge'), \
+           title (has_theory ? 'predicted edge' : 'edge'), \
          for [i = 1:relative] predicted using 't':(level('threshold')) with lines \
            dashtype (4,6) linewidth 0.7 linecolor rgb grey notitle, \
          for [i = 1:has_theory*modes] predicted using 't':(level('branch_'.i)) \
@@ -85,16 +93,13 @@ do for [kind in formats] {
          for [i = 1:relative*has_sim] 'replicas.csv' \
            using (first_exit('t_sim')):(0.74):(row_colour(0)) \
            with points pointtype 8 pointsize 0.8 linecolor rgb variable notitle, \
-         for [i = 1:!relative*has_theory] keyentry with lines linewidth 1.3 linecolor rgb grey \
+         for [i = 1:has_theory] keyentry with lines linewidth 1.3 linecolor rgb grey \
            title 'predicted branch', \
-         for [i = 1:!relative*has_sim] keyentry with points pointtype 6 pointsize 0.42 \
-           linecolor rgb grey title 'sampled branch', \
-         for [i = 1:relative*has_theory] keyentry with points pointtype 9 pointsize 0.8 \
-           linecolor rgb grey title 'predicted exit', \
-         for [i = 1:relative*has_sim] keyentry with points pointtype 8 pointsize 0.8 \
-           linecolor rgb grey title 'sampled exit'
+         for [i = 1:has_sim] keyentry with points pointtype 6 pointsize 0.42 \
+           linecolor rgb grey title 'sampled branch'
   }
 
+  unset for [i = 3:4] label i
   set tmargin at screen top
   set lmargin at screen 0.725
   set rmargin at screen 0.985

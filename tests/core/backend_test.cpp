@@ -75,8 +75,8 @@ TEST_CASE_TEMPLATE("products match Eigen's, on any threads, and stay inside thei
 TEST_CASE_TEMPLATE("eigenpairs have small residuals, also in clusters and at extreme scales",
                    Scalar, float, double, long double) {
   Random random;
-  for (const Index n : {1, 2, 3, 6, 8, 9, 17, 33, 72, 257}) {
-    if (sizeof(Scalar) > 8 && n > 72) {
+  for (const Index n : {1, 2, 3, 6, 8, 9, 17, 33, 72, 97, 130, 257}) {
+    if (sizeof(Scalar) > 8 && n > 100) {
       continue;
     }
     const Matrix noise = random.normal(n, n);

@@ -1,5 +1,5 @@
 // The symmetric eigenproblem, arranged so that every O(n^3) loop runs along rows in registers.
-#include "bbpflow/core/error.hpp"
+#include "core/backend.hpp"
 #include "core/cpu/kernels.hpp"
 #include "core/cpu/simd.hpp"
 
@@ -11,7 +11,7 @@ namespace {
 
 using Size = std::ptrdiff_t;
 
-constexpr Size sweeps_per_pass = 24;
+constexpr Size largest_for_qr = 96;
 
 template <class Scalar>
 constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
@@ -102,29 +102,6 @@ Scalar dot(const Scalar* x, const Scalar* y, Size count) {
   return sum_lanes<Scalar>(sum);
 }
 
-/// Rotates each row of a panel with the next, from the top down.
-template <int Width, class Scalar, class Rotation>
-void rotate(View<Scalar> z, const Rotation* rotations) {
-  Pack<Scalar> carried[Width];
-#pragma GCC unroll 4
-  for (int j = 0; j < Width; ++j) {
-    carried[j] = load(z.data + (j * lanes<Scalar>));
-  }
-  for (Size i = 0; i + 1 < z.rows; ++i) {
-    const auto [c, s] = rotations[i];
-#pragma GCC unroll 4
-    for (int j = 0; j < Width; ++j) {
-      const Pack<Scalar> next = load(z.row(i + 1) + (j * lanes<Scalar>));
-      store(z.row(i) + (j * lanes<Scalar>), (s * next) + (c * carried[j]));
-      carried[j] = (-s * carried[j]) + (c * next);
-    }
-  }
-#pragma GCC unroll 4
-  for (int j = 0; j < Width; ++j) {
-    store(z.row(z.rows - 1) + (j * lanes<Scalar>), carried[j]);
-  }
-}
-
 /// Deals the panels of an n-column matrix out to threads.
 template <class Scalar, class Kernel>
 void for_each_panel_in_parallel(Size n, int threads, Kernel kernel) {
@@ -166,7 +143,7 @@ void SymmetricEigensolver<Scalar>::solve(View<Scalar> x, std::span<Scalar> value
 
   tridiagonalize();
   accumulate_reflections();
-  diagonalize();
+  diagonalize(x);
 
   std::iota(order_.begin(), order_.begin() + size_, 0);
   std::sort(order_.begin(), order_.begin() + size_,
@@ -189,7 +166,6 @@ void SymmetricEigensolver<Scalar>::reserve(Size size) {
     diagonal_.resize(size);
     off_diagonal_.resize(size);
     order_.resize(size);
-    rotations_.resize(sweeps_per_pass * size);
   }
 }
 
@@ -276,92 +252,20 @@ void SymmetricEigensolver<Scalar>::accumulate_reflections() {
 }
 
 template <class Scalar>
-void SymmetricEigensolver<Scalar>::diagonalize() {
-  const auto negligible = [&](Size i) { return std::abs(off_diagonal_[i]) <= epsilon<Scalar>; };
-  sweeps_.clear();
-  pending_rotations_ = 0;
-  Size sweeps_left = 30 * size_;
-  for (Size last = size_ - 1; last > 0;) {
-    if (negligible(last - 1)) {
-      --last;
-      continue;
-    }
-    if (--sweeps_left < 0) {
-      throw ComputationFailed("the eigensolver did not converge: its matrix is not finite");
-    }
-    Size first = last - 1;
-    while (first > 0 && !negligible(first - 1)) {
-      --first;
-    }
-    if (std::ssize(sweeps_) == sweeps_per_pass) {
-      apply_rotations();
-    }
-    sweep(first, last);
+void SymmetricEigensolver<Scalar>::diagonalize(View<Scalar> work) {
+  const Tridiagonal<Scalar> tridiagonal{std::span(diagonal_).first(size_), off_diagonal_.data()};
+  if (size_ <= largest_for_qr) {
+    qr_.solve(tridiagonal, vectors_.corner(size_, size_));
+    return;
   }
-  apply_rotations();
-}
-
-// One step T - shift = QR, T = RQ + shift, with Wilkinson's shift. The explicit form has the
-// shortest chain from one rotation to the next, and errs only by rounding in the norm of T.
-template <class Scalar>
-void SymmetricEigensolver<Scalar>::sweep(Size first, Size last) {
-  Scalar* d = diagonal_.data();
-  Scalar* e = off_diagonal_.data();
-  const Scalar gap = (d[last - 1] - d[last]) / 2;
-  const Scalar coupling = e[last - 1] * e[last - 1];
-  const Scalar shift =
-      d[last] - (coupling / (gap + std::copysign(std::sqrt((gap * gap) + coupling), gap)));
-
-  Rotation* rotation = rotations_.data() + pending_rotations_;
-  Scalar pivot = d[first] - shift;
-  Scalar c = 1;
-  Scalar s = 0;
-  for (Size i = first; i < last; ++i) {
-    const Scalar below = e[i];
-    const Scalar next = d[i + 1] - shift;
-    const Scalar beside = c * below;
-    const Scalar kept = c * pivot;
-    const Scalar squared_length = (pivot * pivot) + (below * below);
-    const Scalar length = std::sqrt(squared_length);
-    const Scalar inverse_square = 1 / squared_length;
-    if (i > first) {
-      e[i - 1] = s * length;
-    }
-    s = below * inverse_square * length;
-    c = pivot * inverse_square * length;
-    pivot = ((pivot * next) - (below * beside)) * inverse_square * length;
-    d[i] = kept + (s * ((c * beside) + (s * next))) + shift;
-    *rotation++ = {c, s};
+  if (tridiagonal_vectors_.rows < size_) {
+    tridiagonal_vectors_ = allocate_on_host<Scalar>(size_, size_);
   }
-  e[last - 1] = s * pivot;
-  d[last] = (c * pivot) + shift;
-  pending_rotations_ += last - first;
-  sweeps_.push_back({first, last});
-}
-
-// All waiting sweeps pass over a window of rows while it is in the first-level cache. Each lags
-// one row behind the sweep before, whose results it needs.
-template <class Scalar>
-void SymmetricEigensolver<Scalar>::apply_rotations() {
-  constexpr Size window = 48;
-  for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
-    for (Size start = 0; start < size_ + std::ssize(sweeps_); start += window) {
-      const Rotation* rotations = rotations_.data();
-      Size top = start;
-      for (const auto [first, last] : sweeps_) {
-        const Size from = std::max(first, top);
-        const Size to = std::min(last, top + window);
-        if (from < to) {
-          rotate<width>(vectors_.row_range(from, to - from + 1).col_range(col, 0),
-                        rotations + (from - first));
-        }
-        rotations += last - first;
-        --top;
-      }
-    }
-  });
-  sweeps_.clear();
-  pending_rotations_ = 0;
+  const View<Scalar> inner = tridiagonal_vectors_.corner(size_, size_);
+  std::fill_n(inner.data, size_ * inner.stride, Scalar{0});
+  divide_and_conquer<Scalar>(tridiagonal, inner, work, matrix_, threads_);
+  multiply(inner, vectors_.corner(size_, size_), matrix_.corner(size_, size_), {}, threads_);
+  std::swap(matrix_, vectors_);
 }
 
 template class SymmetricEigensolver<float>;

@@ -1,9 +1,10 @@
 // The tuned CPU kernels behind the back end. docs/performance.md says why each is our own.
 #pragma once
 
-#include "core/buffer.hpp"
+#include "core/cpu/tridiagonal.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -25,7 +26,7 @@ template <class Scalar>
 void fill_normal(View<Scalar> x, const Stream& stream, std::span<const std::uint32_t> samples,
                  int threads);
 
-/// Householder reduction to tridiagonal form, then shifted QR sweeps. It keeps its work space.
+/// Householder reduction to tridiagonal form, then a tridiagonal solver. It keeps its work space.
 template <class Scalar>
 class SymmetricEigensolver {
 public:
@@ -34,22 +35,11 @@ public:
 
 private:
   using Size = std::ptrdiff_t;
-  struct Rotation {
-    Scalar cosine;
-    Scalar sine;
-  };
-  /// Rotations of the row pairs (first, first + 1) to (last - 1, last).
-  struct Sweep {
-    Size first;
-    Size last;
-  };
 
   void reserve(Size size);
   void tridiagonalize();
   void accumulate_reflections();
-  void diagonalize();
-  void sweep(Size first, Size last);
-  void apply_rotations();
+  void diagonalize(View<Scalar> work);
 
   Size size_ = 0;
   int threads_ = 1;
@@ -58,23 +48,18 @@ private:
   Buffer<Scalar> scratch_;
   std::vector<Scalar> diagonal_;
   std::vector<Scalar> off_diagonal_;
-  std::vector<Rotation> rotations_;
-  Size pending_rotations_ = 0;
-  std::vector<Sweep> sweeps_;
+  TridiagonalQr<Scalar> qr_;
+  Buffer<Scalar> tridiagonal_vectors_;
   std::vector<Size> order_;
 };
 
 /// Calls `work(part, parts)` once for each of `parts` shares, on that many threads.
+void run_shares(int parts, const std::function<void(int, int)>& work);
+
+/// Serial and parallel runs go through one compiled copy of `work`, so they round alike.
 template <class Work>
-void split_over_threads(int parts, Work work) {
-  if (parts <= 1) {
-    work(0, 1);
-    return;
-  }
-#pragma omp parallel for num_threads(parts) schedule(static, 1)
-  for (int part = 0; part < parts; ++part) {
-    work(part, parts);
-  }
+void split_over_threads(int parts, const Work& work) {
+  run_shares(parts, std::cref(work));
 }
 
 /// How many of `threads` pay for their start on this many multiply-adds.
