@@ -57,7 +57,9 @@ void Arguments::read_config(const std::filesystem::path& file) {
     if (!is_option_of_any_command(name) || name == "config") {
       throw InvalidInput(file.string(), fmt::format("'{}' is not an option", name));
     }
-    if (knows(name) && !given(name)) {
+    if (!knows(name)) {
+      skipped_[name] = text;
+    } else if (!given(name)) {
       Value& value = values_.at(name);
       value.text = value.is_path ? (file.parent_path() / text).string() : text;
       value.source = Source::config;
@@ -76,6 +78,17 @@ bool Arguments::on_command_line(const std::string& name) const {
 void Arguments::forbid(const std::string& name, const std::string& other) const {
   if (on_command_line(name) || (given(name) && !on_command_line(other))) {
     throw InvalidInput(name, fmt::format("has no effect with this --{}; drop one of them", other));
+  }
+}
+
+std::optional<std::string> Arguments::skipped(const std::string& name) const {
+  return skipped_.contains(name) ? std::optional(skipped_.at(name)) : std::nullopt;
+}
+
+void Arguments::record_automatic(const std::string& name, const Json& value) {
+  if (!given(name) || values_.at(name).text == "auto") {
+    resolved_[name] = value;
+    automatic_.push_back(name);
   }
 }
 

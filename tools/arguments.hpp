@@ -60,6 +60,12 @@ public:
   /// quietly to the command line.
   void forbid(const std::string& name, const std::string& other) const;
 
+  /// What the config file says of an option that only other commands have.
+  [[nodiscard]] std::optional<std::string> skipped(const std::string& name) const;
+
+  /// Records the value that a rule chose, where the user did not.
+  void record_automatic(const std::string& name, const Json& value);
+  [[nodiscard]] const std::vector<std::string>& automatic() const { return automatic_; }
   /// Records an option, if given, without using it.
   void carry_over(const std::string& name);
   /// Every option read so far, with the value used.
@@ -79,6 +85,8 @@ private:
   std::size_t choose(const std::string& name, const std::vector<std::string>& words);
 
   std::map<std::string, Value> values_;
+  std::map<std::string, std::string> skipped_;
+  std::vector<std::string> automatic_;
   Json resolved_ = Json::object();
   Json recorded_inputs_ = Json::object();
 };

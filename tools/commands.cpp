@@ -44,22 +44,18 @@ int run_flow(Arguments& arguments) {
   Inputs inputs(arguments);
   const FrameState start = inputs.start().state(arguments.seed("seed"));
   const std::vector<double> times = parse_list("times", arguments.text("times"));
-  const FlowOptions options{
-      .policy = inputs.policy(),
-      .filter = inputs.power_filter(),
-      .tolerance = arguments.number("tolerance"),
-      .precision = arguments.choice<Precision>(
-          "precision", {{"double", Precision::float64}, {"extended", Precision::extended}})};
+  const FlowOptions options = inputs.flow(start);
+  const auto eps = std::get<PowerFilter>(options.filter).eps;
 
   Run run("flow", arguments, inputs, {"flow.csv"});
   Index point = 0;
   const auto save = [&](double time, const FrameState& state) {
-    run.save_state(fmt::format("point-{:06}", ++point), {state, time});
+    run.save_state(fmt::format("point-{:06}", ++point), {.state = state, .time = time, .eps = eps});
   };
   const auto result =
       solve_flow(start, times, options, {.state = save, .progress = run.progress()});
   run.computed();
-  arguments.resolved()["eps"] = result.partial().eps.value_or(0);
+  arguments.record_automatic("eps", eps.value_or(0));
   print_summary(start, result.partial());
   return run.finish(flow_table(result.partial(), start.modes()).csv(), result.status());
 }
@@ -78,9 +74,9 @@ int run_simulate(Arguments& arguments) {
   };
   const auto result = simulate(start, steps, options, {.state = save, .progress = run.progress()});
   run.computed();
-  arguments.resolved()["engine"] = engine_name(result.partial().engine);
+  arguments.record_automatic("engine", engine_name(result.partial().engine));
   if (const auto* power = std::get_if<PowerFilter>(&options.filter)) {
-    arguments.resolved()["eps"] = power->eps.value_or(0);
+    arguments.record_automatic("eps", power->eps.value_or(0));
   }
   print_summary(first, options, result.partial());
   return run.finish(curve_table(result.partial(), first.modes()).csv(), result.status());
@@ -90,9 +86,12 @@ int run_spectrum(Arguments& arguments) {
   Inputs inputs(arguments);
   const FrameState state = inputs.start().state(arguments.seed("seed"));
   read_matrix_option(arguments);
+  const auto method =
+      arguments.choice<OutlierMethod>("method", {{"diagonalize", OutlierMethod::diagonalization},
+                                                 {"reduced", OutlierMethod::reduced_equation}});
 
   Run run("spectrum", arguments, inputs, {"spectrum.json"});
-  const Spectrum spectrum = weight_spectrum(state);
+  const Spectrum spectrum = weight_spectrum(state, method);
   run.computed();
   run.save_state("state", {state});
   print_summary(state, spectrum);
@@ -119,10 +118,10 @@ int run_exits(Arguments& arguments) {
   run.computed();
   const ExitComparison& comparison = result.value();
   if (comparison.eps) {
-    arguments.resolved()["eps"] = *comparison.eps;
+    arguments.record_automatic("eps", *comparison.eps);
   }
   if (comparison.engine) {
-    arguments.resolved()["engine"] = engine_name(*comparison.engine);
+    arguments.record_automatic("engine", engine_name(*comparison.engine));
   }
   print_summary(start.state(options.simulation.seed), comparison, times.back());
   if (draws) {

@@ -23,32 +23,36 @@ Json parse_toml(const std::string& text, const std::string& source) {
   }
 }
 
-Json parse_run_record(const std::string& text, const std::string& source) {
-  const Json record = Json::parse(text, nullptr, false);
-  const auto has = [&](const char* key, const Json& value) {
-    return record.contains(key) && record[key] == value;
-  };
-  if (!has("format", run_format) || !record.contains("options")) {
-    throw InvalidInput(source, "is not a whole run.json");
-  }
-  if (!has("format_version", run_format_version)) {
-    throw InvalidInput(source, "has a newer format than this bbpflow reads; upgrade it");
-  }
-  return record;
-}
-
 std::string spelled(const Json& scalar) {
   return scalar.is_string() ? scalar.get<std::string>() : scalar.dump();
 }
 
 } // namespace
 
+Json read_run_record(const std::filesystem::path& file) {
+  Json record = Json::parse(read_file(file), nullptr, false);
+  const auto has = [&](const char* key, const Json& value) {
+    return record.contains(key) && record[key] == value;
+  };
+  if (!has("format", run_format) || !record.contains("options")) {
+    throw InvalidInput(file, "is not a whole run.json");
+  }
+  if (!has("format_version", run_format_version)) {
+    throw InvalidInput(file, "has a newer format than this bbpflow reads; upgrade it");
+  }
+  return record;
+}
+
 ConfigFile read_config_file(const std::filesystem::path& file) {
-  const std::string text = read_file(file);
-  const Json record = file.extension() == ".json" ? parse_run_record(text, file)
-                                                  : Json{{"options", parse_toml(text, file)}};
+  const Json record = file.extension() == ".json"
+                          ? read_run_record(file)
+                          : Json{{"options", parse_toml(read_file(file), file)}};
   ConfigFile config{.inputs = record.value("inputs", Json::object())};
+  const Json automatic = record.value("automatic", Json::array());
   for (const auto& [key, value] : record["options"].items()) {
+    if (std::ranges::count(automatic, Json(key)) > 0) {
+      continue; // chosen again by the same rule, so that it follows any option that is changed
+    }
     if (value.is_object()) {
       throw InvalidInput(file, fmt::format("remove the section [{}]; options stand alone", key));
     }

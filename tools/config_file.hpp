@@ -12,6 +12,9 @@ struct ConfigFile {
   Json inputs = Json::object();               ///< what a run.json recorded of its input files
 };
 
+/// The contents of a run.json.
+Json read_run_record(const std::filesystem::path& file);
+
 /// A TOML file of options, or, if it ends in .json, the run.json of an earlier run.
 ConfigFile read_config_file(const std::filesystem::path& file);
 

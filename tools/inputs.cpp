@@ -66,7 +66,9 @@ FrameState Inputs::remembered(SavedState saved) {
 }
 
 void Inputs::settle(const std::string& name, Index value, const std::string& source) {
-  if ((arguments_.given(name) || settled_.contains(name)) && size(name) != value) {
+  const bool binding = arguments_.on_command_line(name) || settled_.contains(name) ||
+                       (arguments_.given(name) && !arguments_.on_command_line(source));
+  if (binding && size(name) != value) {
     throw InvalidInput(name, fmt::format("is {}, but --{} makes it {}; weights are d x P and the "
                                          "teacher d x k, with k strengths",
                                          size(name), source, value));
@@ -126,6 +128,37 @@ Policy Inputs::policy(std::optional<double> fixed_exponent) {
 
 PowerFilter Inputs::power_filter() {
   return {arguments_.given("eps") ? std::optional(arguments_.number("eps")) : std::nullopt};
+}
+
+FlowOptions Inputs::flow(const FrameState& start) {
+  // A config file may describe training, which the flow must then model.
+  const std::string optimizer = arguments_.skipped("optimizer").value_or("muon");
+  const auto refuse = [](const std::string& what) {
+    throw InvalidInput("config", fmt::format("it sets {}, which the flow does not model", what));
+  };
+  if (optimizer != "muon" && optimizer != "sgd") {
+    refuse(fmt::format("the optimizer {}", optimizer));
+  }
+  for (const char* name : {"momentum", "weight-decay", "dataset-size"}) {
+    if (parse_number(name, arguments_.skipped(name).value_or("0")) != 0) {
+      refuse(name);
+    }
+  }
+
+  PowerFilter filter = power_filter();
+  if (!filter.eps) {
+    filter.eps =
+        start_from_file_ && start_from_file_->eps ? start_from_file_->eps : default_flow_eps(start);
+  }
+  const bool descends = optimizer == "sgd" && !arguments_.on_command_line("exponent");
+  if (descends) {
+    arguments_.resolved()["exponent"] = 1.0;
+  }
+  return {.policy = policy(descends ? std::optional(1.0) : std::nullopt),
+          .filter = filter,
+          .tolerance = arguments_.number("tolerance"),
+          .precision = arguments_.choice<Precision>(
+              "precision", {{"double", Precision::float64}, {"extended", Precision::extended}})};
 }
 
 SimulationOptions Inputs::training() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.hpp"
+#include "bbpflow/dynamics/flow.hpp"
 #include "bbpflow/model/state_file.hpp"
 #include "bbpflow/simulate/simulation.hpp"
 
@@ -12,9 +13,7 @@ public:
   explicit Inputs(Arguments& arguments) : arguments_(arguments) {}
 
   Start start();
-  /// From the exponent, the step size and the schedule. Some optimisers fix the exponent.
-  Policy policy(std::optional<double> fixed_exponent = std::nullopt);
-  PowerFilter power_filter();
+  FlowOptions flow(const FrameState& start);
   /// Call after start(), whose saved state says which batches are used up.
   SimulationOptions training();
 
@@ -22,6 +21,9 @@ public:
   [[nodiscard]] Json record() const;
 
 private:
+  /// From the exponent, the step size and the schedule. Some optimisers fix the exponent.
+  Policy policy(std::optional<double> fixed_exponent);
+  PowerFilter power_filter();
   FrameState remembered(SavedState saved);
   /// Takes a size from a file or list. Its option and any other source must agree.
   void settle(const std::string& name, Index value, const std::string& source);

@@ -94,11 +94,11 @@ int main(int argc, char** argv) {
     return 0;
   } catch (const bbpflow::InvalidInput& error) {
     return fail(describe(error), bad_input);
-  } catch (const bbpflow::ComputationFailed& error) {
-    return fail(error.what(), failed_computation);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(error.what(), bad_input);
   } catch (const std::bad_alloc&) {
     return fail("out of memory; reduce the sizes, or --threads", bad_input);
   } catch (const std::exception& error) {
-    return fail(error.what(), bad_input);
+    return fail(error.what(), failed_computation);
   }
 }

@@ -78,7 +78,11 @@ const OptionGroup simulate_options{
     {{"steps", "LIST", "", "Steps to report, as 0,10,100 or first:last:count[:log] (required)"},
      save_states}};
 
-const OptionGroup spectrum_options{"Spectrum", {matrix, save_states}};
+const OptionGroup spectrum_options{
+    "Spectrum",
+    {matrix,
+     {"method", "WORD", "diagonalize", "diagonalize, or solve the reduced outlier equation"},
+     save_states}};
 
 const OptionGroup exits_options{
     "Exit times",

@@ -23,11 +23,22 @@ Run::Run(std::string command, Arguments& arguments, const Inputs& inputs,
     return;
   }
   files.emplace_back("run.json");
-  if (saves_states_) {
+  destination_ = arguments.text("out");
+  const bool overwrite = arguments.flag("overwrite");
+  bool has_old_states = false;
+  // Whatever is left in the folder must be what its run.json describes.
+  if (overwrite && exists(destination_ / "run.json")) {
+    const Json earlier = read_run_record(destination_ / "run.json");
+    if (const std::string other = earlier.value("command", ""); other != command_) {
+      throw InvalidInput("out", fmt::format("{} holds a result of `{}`; choose another folder",
+                                            destination_.string(), other));
+    }
+    has_old_states = earlier["options"].value("save-states", false);
+  }
+  if (saves_states_ || has_old_states) {
     files.emplace_back("states");
   }
-  destination_ = arguments.text("out");
-  folder_.emplace(destination_, files, arguments.flag("overwrite"));
+  folder_.emplace(destination_, files, overwrite);
   // A repeat of this run must not land on its results.
   arguments.resolved().erase("out");
   arguments.resolved().erase("overwrite");
@@ -56,6 +67,7 @@ int Run::finish(const std::string& result, const Status& status) {
                       {"command", command_},
                       {"status", status.ok() ? "ok" : status.message},
                       {"options", arguments_.resolved()},
+                      {"automatic", arguments_.automatic()},
                       {"inputs", inputs_.record()}};
     write_file(staging() / main_file_, result);
     write_file(staging() / "run.json",

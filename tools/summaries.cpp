@@ -16,7 +16,7 @@ std::string with_error(const std::optional<Estimate>& estimate) {
     return "-";
   }
   if (std::isinf(estimate->value)) {
-    return "never";
+    return "inf";
   }
   const auto error = estimate->standard_error;
   return fmt::format("{:.4g}", estimate->value) + (error ? fmt::format(" ± {:.2g}", *error) : "");
@@ -86,6 +86,25 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
   };
   if (has_stragglers(comparison.theory) || has_stragglers(comparison.simulation)) {
     fmt::print(stderr, "[n]: replicas with no exit by t = {}; they count as the latest.\n", end);
+  }
+  for (const auto& [name, side] :
+       {std::pair{"flow", &comparison.theory}, {"simulation", &comparison.simulation}}) {
+    if (*side && std::ranges::max((*side)->fell_back) > 0) {
+      fmt::print(stderr,
+                 "In the {}, some modes left the bulk but are back in it at t = {}; the table "
+                 "counts them as fell_back.\n",
+                 name, end);
+    }
+  }
+  const auto is_off = [](const std::optional<Estimate>& ratio) {
+    return ratio && std::abs(ratio->value - 1) > 0.1 + (2 * ratio->standard_error.value_or(0));
+  };
+  if (std::ranges::any_of(comparison.ratios, is_off)) {
+    fmt::print(stderr,
+               "The flow does not describe this simulation. It is the limit of large batches and "
+               "small steps,\nand here a batch gradient starts with {:.2g} times as much noise as "
+               "signal, in squared norm.\n",
+               comparison.noise_to_signal);
   }
   if (!comparison.theory) {
     fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);

@@ -22,6 +22,7 @@ struct Product {
 };
 
 /// One instance serves one caller at a time. No result depends on the number of threads.
+/// Views may be empty. combine() and scale_rows() may work in place; nothing else may overlap.
 template <class Scalar>
 class Backend {
 public:
@@ -37,7 +38,6 @@ public:
   virtual void upload(const MatrixRef& from, Mat to) = 0;
   virtual Matrix download(Mat from) = 0;
 
-  virtual void set_zero(Mat x) = 0;
   /// y = alpha x + beta y. With beta = 0, y is only written.
   virtual void combine(Scalar alpha, Mat x, Scalar beta, Mat y) = 0;
   /// y = diag(factors) x + beta y.

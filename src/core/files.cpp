@@ -6,6 +6,7 @@
 #include <xtensor/xnpy.hpp>
 
 #include <fstream>
+#include <map>
 #include <numeric>
 #include <sstream>
 #include <system_error>
@@ -51,9 +52,11 @@ Matrix parse_npy(std::string bytes, const std::string& source) {
   const double entries =
       std::accumulate(file.m_shape.begin(), file.m_shape.end(), 1.0, std::multiplies<double>());
   require(entries > 0 && entries <= size, source, "holds no numbers, or fewer than its shape says");
-  require(file.m_typestring == "<f8" || file.m_typestring == "<f4", source,
+  const std::map<std::string, Matrix (*)(xt::detail::npy_file&)> readers{
+      {"<f8", to_matrix<double>}, {"<f4", to_matrix<float>}, {"<i8", to_matrix<std::int64_t>}};
+  require(readers.contains(file.m_typestring), source,
           "holds the type '{}'; save it with .astype(float)", file.m_typestring);
-  Matrix matrix = file.m_typestring == "<f8" ? to_matrix<double>(file) : to_matrix<float>(file);
+  Matrix matrix = readers.at(file.m_typestring)(file);
   detail::require_finite(source, matrix);
   return matrix;
 }

@@ -7,6 +7,7 @@
 #include <boost/tokenizer.hpp>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <optional>
 
@@ -77,7 +78,12 @@ bool is_integer(const std::string& cell) {
 }
 
 bool is_comment(const Line& line) {
-  return boost::trim_copy(line.text).starts_with('#');
+  const std::string text = boost::trim_copy(line.text);
+  // A spreadsheet's failed cells start with '#' too.
+  static const std::array failures{"#N/A",  "#DIV/0!", "#NUM!", "#VALUE!",
+                                   "#REF!", "#NAME?",  "#NULL!"};
+  return text.starts_with('#') &&
+         std::ranges::none_of(failures, [&](const char* word) { return text.starts_with(word); });
 }
 
 bool is_data(const Line& line) {
@@ -166,7 +172,7 @@ public:
   [[nodiscard]] NumberTable table() const {
     spelling_.require_clear(source_, separator_);
     require(!header_.empty() || spelling_.all_integers() || !counts_columns(), source_,
-            "line {} may number the columns or be data; remove it, or write its 0 as 0.0",
+            "line {} may number the columns or be data; remove it, or write it with decimal points",
             first_line_);
     const Index cols = std::ssize(first_cells_);
     const Eigen::Map<const Matrix> transposed(values_.data(), cols, std::ssize(values_) / cols);
@@ -189,9 +195,9 @@ private:
     }
   }
 
-  /// Whether the first row reads 0, 1, 2, ..., like the header that pandas writes.
+  /// Whether the first row reads 0, 1, 2, ... or 1, 2, ..., like a header.
   [[nodiscard]] bool counts_columns() const {
-    int col = 0;
+    int col = first_cells_.size() > 1 && first_cells_.front() == "1" ? 1 : 0;
     return std::ranges::all_of(
         first_cells_, [&](const std::string& cell) { return cell == std::to_string(col++); });
   }
@@ -210,7 +216,8 @@ private:
 
 NumberTable parse_number_table(std::string_view text, const std::string& source) {
   require(text.find('\0') == std::string_view::npos, source,
-          "is not UTF-8 text; save it as CSV in UTF-8, not as UTF-16 or a workbook");
+          "is not UTF-8 text; save it with numpy.save or as CSV in UTF-8, not as UTF-16, an "
+          "archive or a workbook");
   constexpr std::string_view byte_order_mark = "\uFEFF";
   text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   const std::vector<Line> lines = lines_with_content(text);

@@ -1,6 +1,7 @@
 #include "bbpflow/dynamics/flow.hpp"
 
 #include "dynamics/flow_system.hpp"
+#include "dynamics/rank_watch.hpp"
 
 #include <algorithm>
 
@@ -45,11 +46,20 @@ double least_risk(const FrameState& start, Index rank) {
   return missed_squares + (missed * missed / static_cast<double>(rank + 2));
 }
 
+/// Whether the filter's slope is unbounded at a zero gradient. Such a flow ends up sliding, with
+/// steps that shrink for good, so it is given up early.
+bool has_kink(const FlowOptions& options) {
+  const auto* power = std::get_if<PowerFilter>(&options.filter);
+  return power != nullptr ? power->eps == 0 && options.policy.constant_exponent() != 1
+                          : std::holds_alternative<NewtonSchulzFilter>(options.filter);
+}
+
 template <class Scalar>
 class TypedIntegrator final : public Flow::Integrator {
 public:
   TypedIntegrator(const FrameState& start, const FlowOptions& options)
-      : system_(start, options), solver_(system_, system_.start()) {
+      : system_(start, options), solver_(system_, system_.start()), rank_watch_(options.tolerance),
+        least_progress_(has_kink(options) ? 1.5 : 1.001) {
     const Vector& strengths = start.teacher().strengths();
     const double weakest = strengths.minCoeff();
     settled_risk_ = (least_risk(start, system_.rank()) * (1 + 1e-14)) +
@@ -73,6 +83,16 @@ public:
       solver_.forget_slope();
       milestone_evaluations_ = work().evaluations;
     }
+    if (work().steps % 8 == 0 &&
+        !rank_watch_.inspect(system_.factor(solver_.state()), system_.row_sizes(solver_.state()))) {
+      status = {
+          Status::Code::unresolved,
+          fmt::format("by t = {:.6g} a direction of the student has shrunk below the tolerance "
+                      "and grown back, at a time that the tolerance chose; use a smaller start, "
+                      "a larger eps or exponent, or a simulation",
+                      time)};
+      return;
+    }
     if (is_crawling() || !solver_.advance(std::min(end, breakpoint_))) {
       status = {Status::Code::stalled,
                 fmt::format("the flow stalled at t = {:.6g}, where it is too stiff to follow: {}",
@@ -85,7 +105,8 @@ public:
   }
 
   [[nodiscard]] FrameState state_at(double when) const override {
-    return system_.state(when >= time ? solver_.state() : solver_.state_at(when));
+    const auto x = when >= time ? solver_.state() : solver_.state_at(when);
+    return system_.state(rank_watch_.cleaned(system_.factor(x), system_.row_sizes(x)));
   }
 
   [[nodiscard]] const FlowWork& work() const override { return solver_.work(); }
@@ -98,9 +119,9 @@ private:
            work().steps % 8 == 0 && state_at(time).risk() <= settled_risk_;
   }
 
-  /// Whether 30,000 evaluations have passed without moving the clock by a thousandth.
+  /// Whether 30,000 evaluations have passed without the clock growing by least_progress_.
   bool is_crawling() {
-    if (time > 1.001 * milestone_time_) {
+    if (time > least_progress_ * milestone_time_) {
       milestone_time_ = time;
       milestone_evaluations_ = work().evaluations;
     }
@@ -109,6 +130,8 @@ private:
 
   detail::FlowSystem<Scalar> system_;
   detail::SwitchingSolver<Scalar> solver_;
+  detail::RankWatch rank_watch_;
+  double least_progress_;
   double settled_risk_;
   double breakpoint_ = 0;
   double milestone_time_ = 0;
@@ -130,6 +153,7 @@ double default_flow_eps(const FrameState& start) {
 Flow::Flow(const FrameState& start, const FlowOptions& options) {
   detail::require(options.precision != Precision::float32, "precision",
                   "a flow runs in double or extended precision");
+  detail::require_workable_size(start);
   const bool extended = options.precision == Precision::extended;
   detail::require_between("tolerance", options.tolerance, extended ? 1e-16 : 1e-13, 1e-2);
   detail::require_memory(detail::flow_bytes(start, options.precision),

@@ -38,22 +38,31 @@ public:
   [[nodiscard]] Index rank() const { return space_.factor().cols(); }
   [[nodiscard]] const State& start() const { return start_; }
   [[nodiscard]] const Policy& policy() const { return policy_; }
-  [[nodiscard]] FrameState state(const State& x) const {
-    return space_.state(backend_->download(view(x)));
+  [[nodiscard]] Matrix factor(const State& x) const { return backend_->download(view(x)); }
+  [[nodiscard]] FrameState state(const Matrix& factor) const { return space_.state(factor); }
+
+  /// For each row, the size against which its errors are measured.
+  [[nodiscard]] Vector row_sizes(const State& x) const {
+    Vector sizes =
+        Vector::Constant(gradient_.rows, std::sqrt(static_cast<double>(squared_scale(x, modes_))));
+    for (Index mode = 0; mode < modes_; ++mode) {
+      sizes[mode] = std::sqrt(static_cast<double>(squared_scale(x, mode)));
+    }
+    return sizes;
   }
 
   /// The policy is read from before `time`, so that a jump there waits for the next step.
   void set_next_breakpoint(double time) { latest_policy_time_ = std::nextafter(time, 0.0); }
 
   void slope(const State& x, State& out, Scalar time) override {
-    population_.compute(view(x), gradient_);
+    const Scalar squared_norm = population_.compute(view(x), gradient_);
     double exponent = 1;
     // A trial stage can overshoot wildly. It is rejected below, and no callback should see it.
-    const bool sane = backend_->squared_norm(view(x)) < 1e70;
+    const bool sane = squared_norm < 1e88;
     if (sane) {
       exponent = policy_
                      .at(std::min(static_cast<double>(time), latest_policy_time_),
-                         [&] { return state(x); })
+                         [&] { return state(factor(x)); })
                      .exponent;
     }
     if (!sane || !filter_.apply(gradient_, exponent, {.output = -1}, view(out))) {
@@ -66,8 +75,7 @@ public:
   [[nodiscard]] Scalar error_norm(const State& x, const State& error) const override {
     Scalar worst = 0;
     for (Index part = 0; part <= modes_; ++part) {
-      const Scalar ratio =
-          squared_size(error, part) / std::max(squared_size(x, part), least_squared_sizes_[part]);
+      const Scalar ratio = squared_size(error, part) / squared_scale(x, part);
       worst = std::isnan(ratio) ? ratio : std::max(worst, ratio);
     }
     return std::sqrt(worst) / tolerance_;
@@ -83,6 +91,10 @@ private:
   [[nodiscard]] Scalar squared_size(const State& x, Index part) const {
     return backend_->squared_norm(
         view(x).row_range(part, part < modes_ ? 1 : gradient_.rows - modes_));
+  }
+
+  [[nodiscard]] Scalar squared_scale(const State& x, Index part) const {
+    return std::max(squared_size(x, part), least_squared_sizes_[part]);
   }
 
   RowSpace space_;

@@ -37,7 +37,6 @@ public:
   void forget_slope() { has_slope_ = false; }
 
   [[nodiscard]] Scalar time() const { return now_.time; }
-  [[nodiscard]] Scalar previous_time() const { return before_.time; }
   [[nodiscard]] const State& state() const { return now_.x; }
   /// The state at any time within the last step.
   [[nodiscard]] State state_at(Scalar time) const;

@@ -44,6 +44,9 @@ void summarize(ExitSide& side) {
       captures.push_back(replica.capture_times[mode]);
     }
     side.never_exit.push_back(std::ranges::count(exits, HUGE_VAL));
+    side.fell_back.push_back(std::ranges::count_if(side.replicas, [&](const PathExits& replica) {
+      return !replica.crossings[mode].empty() && !replica.crossings[mode].back().outward;
+    }));
     side.exit_times.push_back(median(exits));
     side.capture_times.push_back(median(captures));
   }
@@ -87,6 +90,8 @@ public:
     detail::require(!options_.simulate || fewest_steps <= detail::most_steps, "times",
                     "reaching t = {} takes {:.3g} steps, more than the limit of {}; raise eta",
                     plan_.end, fewest_steps, detail::most_steps);
+    detail::require(!options_.simulate || fewest_steps == 0 || fewest_steps >= 1, "eta",
+                    "one step is longer than the whole run, which ends at t = {}", plan_.end);
   }
 
   [[nodiscard]] const FrameState& first() const { return first_; }
@@ -172,12 +177,19 @@ Result<ExitComparison> compare_weight_exits(const Start& start, const std::vecto
   const FrameState& first = experiment.first();
   result.eps = experiment.eps();
 
+  result.noise_to_signal = first.gradient_noise() / first.gradient().squaredNorm() /
+                           static_cast<double>(options.simulation.batch);
+
   if (has_theory) {
     ExitSide side;
-    if (Status status = experiment.predict(side); !status.ok()) {
+    Status status = experiment.predict(side);
+    if (status.code == Status::Code::unresolved && options.simulate) {
+      result.why_no_theory = status.message;
+    } else if (!status.ok()) {
       return {std::move(result), std::move(status)};
+    } else {
+      summarize(result.theory.emplace(std::move(side)));
     }
-    summarize(result.theory.emplace(std::move(side)));
     if (start.is_random() && result.eps && options.simulation.policy.constant_exponent() == 1) {
       result.large_dimension_times = first.teacher().strengths().unaryExpr([&](double strength) {
         return LargeDimensionMode(first.dim(), first.width(), strength).exit_time();

@@ -7,7 +7,7 @@ namespace {
 
 /// The k visibility margins, then the k margins r_i - 1/2 of capture.
 Vector margins_of(const FrameState& state) {
-  const Spectrum spectrum = weight_spectrum(state, OutlierMethod::diagonalization);
+  const Spectrum spectrum = weight_spectrum(state);
   Vector margins(2 * state.modes());
   margins << spectrum.margins, spectrum.teacher_mass.rowwise().sum().array() - 0.5;
   return margins;
@@ -70,8 +70,7 @@ PathScan scan(Replica replica, const ScanPlan& plan, SharedProgress& progress) {
       progress.add(now - std::exchange(last_look, now));
     }
     if (spectrum_is_due()) {
-      result.spectra.push_back(
-          {now, weight_spectrum(replica.state(), OutlierMethod::diagonalization)});
+      result.spectra.push_back({now, weight_spectrum(replica.state())});
     }
     while (spectrum_is_due()) {
       ++wanted;

@@ -23,7 +23,12 @@ MatrixFilter<Scalar>::MatrixFilter(Backend<Scalar>& backend, Filter filter, Inde
                                    double accuracy)
     : backend_(backend), filter_(std::move(filter)), accuracy_(accuracy), gains_(cols) {
   validate(filter_);
-  if (std::holds_alternative<NewtonSchulzFilter>(filter_)) {
+  if (const auto* iteration = std::get_if<NewtonSchulzFilter>(&filter_)) {
+    const double grown_rounding = std::pow(std::abs(iteration->linear), iteration->iterations) *
+                                  static_cast<double>(std::numeric_limits<Scalar>::epsilon());
+    require(grown_rounding < 0.05, "ns_iterations",
+            "{} rounds would raise rounding errors to full singular values in this precision",
+            iteration->iterations);
     iterate_ = backend.allocate(rows, cols);
   }
 }

@@ -20,7 +20,7 @@ FrameState::FrameState(Teacher teacher, Index dim, const MatrixRef& factor)
           "has {} rows, but needs from {} (the modes) to {} (the dimension)", factor.rows(),
           modes(), dim);
   require_finite("weights", factor);
-  constexpr double largest_entry = 1e36;
+  constexpr double largest_entry = 1e45;
   require(factor.cwiseAbs().maxCoeff() <= largest_entry, "weights", "has an entry larger than {}",
           largest_entry);
   factor_ = detail::fit_rows(factor, modes(), detail::frame_rows(dim, factor.cols(), modes()));
@@ -149,6 +149,16 @@ Matrix FrameState::gradient() const {
   detail::PopulationGradient<double>(*backend, teacher_, width(), factor.rows, factor.cols)
       .compute(factor, gradient);
   return space.expand(backend->download(gradient));
+}
+
+// (4d/P^2) tr W^T (2R + 4 tau E + 8 E^2) W, where E W = (P/4) G - (tau/2) W.
+double FrameState::gradient_noise() const {
+  const auto count = static_cast<double>(width());
+  const double trace = (factor_.squaredNorm() / count) - teacher_.strengths().sum();
+  const Matrix pulled = count / 4 * gradient() - trace / 2 * factor_;
+  return 4 * static_cast<double>(dim_) / (count * count) *
+         ((2 * risk() * factor_.squaredNorm()) + (4 * trace * pulled.cwiseProduct(factor_).sum()) +
+          (8 * pulled.squaredNorm()));
 }
 
 } // namespace bbpflow

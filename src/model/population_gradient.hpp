@@ -20,8 +20,10 @@ public:
     strengths_.resize(rows);
   }
 
-  void compute(View<Scalar> factor, View<Scalar> gradient) {
-    const Scalar trace = (backend_.squared_norm(factor) * inverse_width_) - total_strength_;
+  /// Returns |Y|^2, which it needs anyway.
+  Scalar compute(View<Scalar> factor, View<Scalar> gradient) {
+    const Scalar squared_norm = backend_.squared_norm(factor);
+    const Scalar trace = (squared_norm * inverse_width_) - total_strength_;
     backend_.multiply(factor, factor, gram_, {.transpose_a = true, .symmetric = true});
     for (std::size_t i = 0; i < row_factors_.size(); ++i) {
       row_factors_[i] = 2 * inverse_width_ * (trace - (2 * strengths_[i]));
@@ -29,6 +31,7 @@ public:
     backend_.scale_rows(row_factors_, factor, 0, gradient);
     backend_.multiply(factor, gram_, gradient,
                       {.alpha = 4 * inverse_width_ * inverse_width_, .beta = 1});
+    return squared_norm;
   }
 
 private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bbpflow/model/frame_state.hpp"
 #include "core/require.hpp"
 #include "core/resources.hpp"
 
@@ -26,6 +27,19 @@ inline void require_shape(Index dim, Index width, Index modes) {
   require(modes <= dim, "modes", "{} orthonormal directions do not fit in {} dimensions", modes,
           dim);
   require_memory(state_bytes(dim, width, modes), "reduce the width or the number of modes");
+}
+
+/// The size of the weights, in units of the strongest mode's once it is learned.
+inline double relative_size(const FrameState& state) {
+  return state.factor().stableNorm() /
+         std::sqrt(static_cast<double>(state.width()) * state.teacher().strengths().maxCoeff());
+}
+
+/// Refuses a start whose squares would underflow.
+inline void require_workable_size(const FrameState& start) {
+  const double size = relative_size(start);
+  require(size == 0 || size >= 1e-50, "start",
+          "is {:.3g} times the teacher's size, but must be zero or at least 1e-50 times it", size);
 }
 
 } // namespace bbpflow::detail

@@ -76,6 +76,7 @@ std::string format_state(const SavedState& saved) {
                   {"format_version", format_version},
                   {"t", saved.time},
                   {"batches_drawn", saved.batches_drawn},
+                  {"eps", saved.eps ? Json(*saved.eps) : Json()},
                   {"dim", state.dim()},
                   {"mu", std::vector<double>(strengths.begin(), strengths.end())},
                   {"Q", to_rows(state.gram())},
@@ -94,7 +95,9 @@ SavedState parse_state(std::string_view text, const std::string& source) {
     return {.state = state_from(file),
             .time = file.value("t", 0.0),
             .batches_drawn =
-                file.contains("batches_drawn") ? whole_field(file, "batches_drawn") : 0};
+                file.contains("batches_drawn") ? whole_field(file, "batches_drawn") : 0,
+            .eps = file.value("eps", Json()).is_null() ? std::nullopt
+                                                       : std::optional(field<double>(file, "eps"))};
   } catch (const Json::exception& error) {
     throw InvalidInput(source, fmt::format("is not a saved state ({})", error.what()));
   } catch (const InvalidInput& error) {

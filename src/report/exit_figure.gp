@@ -105,12 +105,15 @@ do for [kind in formats] {
   set rmargin at screen 0.985
   set label 2 sprintf('{/:Bold (c)} Median of %d replica%s', replicas, replicas > 1 ? 's' : '')
   set xlabel 'teacher mode {/:Italic i}'
-  set ylabel 'exit time' offset 0.3,0
+  # Very large or small times share one power of ten, so that the tic labels stay short.
+  decade = abs(log10(exit_high)) < 3 ? 0 : floor(log10(exit_high))
+  set ylabel (decade ? sprintf('exit time / 10^{%d}', decade) : 'exit time') offset 0.3,0
+  unit = 10.0**decade
   unset logscale
   set xtics ceil(modes/8.0)
   set ytics autofreq
   set xrange [0.4:modes + 0.6]
-  set yrange [0:exit_high]
+  set yrange [0:exit_high/unit]
   set key at graph 0.01,1 top left samplen 1.5 maxrows 4
   shift = has_theory && has_sim ? 0.14 : 0
   size = modes <= 12 ? 0.7 : 0.4
@@ -118,13 +121,13 @@ do for [kind in formats] {
          title 'flow', \
        for [i = 1:has_sim] keyentry with points pointtype 6 pointsize 0.7 linecolor rgb grey \
          title 'simulation', \
-       for [i = 1:has_limit] 'exits.csv' using 'mode':(number('t_large_d')) \
+       for [i = 1:has_limit] 'exits.csv' using 'mode':(number('t_large_d')/unit) \
          with lines dashtype (8,8) linecolor rgb grey title '{/:Italic d}, {/:Italic P} → ∞', \
        for [i = 1:has_theory] 'exits.csv' \
-         using (column('mode') - shift):(number('t_theory')):(error('t_theory_se')):(row_colour(0)) \
+         using (column('mode') - shift):(number('t_theory')/unit):(error('t_theory_se')/unit):(row_colour(0)) \
          with yerrorbars pointtype 5 pointsize 0.85*size linecolor rgb variable notitle, \
        for [i = 1:has_sim] 'exits.csv' \
-         using (column('mode') + shift):(number('t_sim')):(error('t_sim_se')):(row_colour(0)) \
+         using (column('mode') + shift):(number('t_sim')/unit):(error('t_sim_se')/unit):(row_colour(0)) \
          with yerrorbars pointtype 6 pointsize size linecolor rgb variable notitle
   unset multiplot
 }

@@ -18,8 +18,6 @@ public:
     }
   }
 
-  [[nodiscard]] Index count() const { return count_; }
-
   [[nodiscard]] Status status() const {
     if (count_ == 0) {
       return {};

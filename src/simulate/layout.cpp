@@ -49,6 +49,29 @@ double step_cost(const Layout& layout, const SimulationOptions& options) {
   return inside + update + (layout.outside_rows > 0 ? outside : 0);
 }
 
+/// The start must lie within the range of float, and a step must be more than its rounding.
+void require_float_suffices(const FrameState& start, const SimulationOptions& options) {
+  const double size = detail::relative_size(start);
+  require(size == 0 || (size >= 1e-12 && size <= 1e4), "precision",
+          "the start is {:.3g} times the teacher's size, beyond the range of float; use double",
+          size);
+  const auto eta = options.policy.largest_eta();
+  if (!eta) {
+    return;
+  }
+  const auto width = static_cast<double>(start.width());
+  const double strength = start.teacher().strengths().maxCoeff();
+  const double learned = std::sqrt(width * strength);
+  const double update = std::pow(4 * strength * learned / width, options.policy.at(0, {}).exponent);
+  const double change =
+      *eta * std::min(update / learned, options.weight_decay > 0 ? options.weight_decay : HUGE_VAL);
+  require(
+      change >= 1e-6, "precision",
+      "a step or its weight decay changes the weights by about {:.1g} of their size, which float "
+      "rounds away; use double",
+      change);
+}
+
 } // namespace
 
 Engine resolve_engine(const FrameState& start, const SimulationOptions& options) {
@@ -70,6 +93,7 @@ Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& 
 
 double validate(const FrameState& start, const SimulationOptions& options) {
   validate(options.filter);
+  require_workable_size(start);
   require(options.momentum >= 0 && options.momentum < 1, "momentum",
           "must lie in [0, 1), but is {}", options.momentum);
   require(!options.nesterov || options.momentum > 0, "nesterov", "needs a positive momentum");
@@ -83,16 +107,15 @@ double validate(const FrameState& start, const SimulationOptions& options) {
     require(*options.dataset_size >= options.batch && *options.dataset_size <= 4'000'000'000,
             "dataset_size", "must lie between the batch, {}, and 4e9, but is {}", options.batch,
             *options.dataset_size);
+    require(options.first_batch == 0, "dataset_size",
+            "a saved state cannot resume on its data set, because it has forgotten the rotation "
+            "between them; run again from the start");
     require(options.engine != Engine::reduced, "engine",
             "a reused data set needs the direct engine");
   }
   const bool narrow = options.precision == Precision::float32;
   if (narrow) {
-    const double size = start.factor().norm() / std::sqrt(static_cast<double>(start.width()) *
-                                                          start.teacher().strengths().maxCoeff());
-    require(size == 0 || (size >= 1e-12 && size <= 1e4), "precision",
-            "the start is {:.3g} times the teacher's size, beyond the range of float; use double",
-            size);
+    require_float_suffices(start, options);
   }
 
   const Layout layout = layout_for(start, largest_rank(start), options);

@@ -128,8 +128,7 @@ bool Replica::step() {
   time_ += control.eta;
   if (!trainer_->step(batch_number, control)) {
     status_ = {Status::Code::diverged,
-               fmt::format("replica {} diverged at step {} (t = {:.6g}); reduce eta from {} or "
-                           "enlarge the batch",
+               fmt::format("replica {} diverged at step {} (t = {:.6g}); reduce eta from {}",
                            number_ + 1, steps_, time(), control.eta)};
   }
   return status_.ok();

@@ -72,8 +72,7 @@ Result<LearningCurve> simulate(const Start& start, const std::vector<Index>& ste
         }
       });
 
-  LearningCurve curve{.engine = resolve_engine(first, options),
-                      .diverged_replicas = divergences.count()};
+  LearningCurve curve{.engine = resolve_engine(first, options)};
   for (std::size_t i = 0; i < means.size(); ++i) {
     CurvePoint& point = curve.points.emplace_back(CurvePoint{
         .step = steps[i], .time = means[i][0].estimate().value, .risk = means[i][1].estimate()});

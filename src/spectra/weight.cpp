@@ -118,8 +118,7 @@ Spectrum weight_spectrum(const FrameState& state, OutlierMethod method) {
   spectrum.eigenvalues = whole.values.cwiseAbs2();
   spectrum.teacher_mass = whole.left.topRows(modes).cwiseAbs2();
 
-  if (method == OutlierMethod::reduced_equation ||
-      (method == OutlierMethod::automatic && modes <= 32)) {
+  if (method == OutlierMethod::reduced_equation) {
     detail::require_memory(8 * detail::matrix_bytes(modes, modes), "use diagonalization");
     const ReducedEquation equation(bulk, factor.topRows(modes).transpose());
     const Vector roots = equation.roots(spectrum.threshold, 2 * trace);

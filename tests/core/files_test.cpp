@@ -56,6 +56,9 @@ TEST_CASE("a damaged or ambiguous table is refused with its line") {
   CHECK_REFUSED(read("a,0.5\nb,2\n"), "no row of numbers");
   CHECK_REFUSED(read("1,234;2\n5;6\n"), "decimals or thousands");
   CHECK_REFUSED(read("0,5\n-0,25\n"), "mark decimals");
+  CHECK_REFUSED(read("#N/A,1.5\n0.5,0.25\n"), "line 1, column 1");
+  CHECK_REFUSED(read("0.5,0.25\n#DIV/0!,1\n"), "line 2, column 1");
+  CHECK_REFUSED(read("1,2\n0.5,0.25\n"), "may number the columns");
   CHECK_REFUSED(read("0,1\n0.5,0.25\n"), "may number the columns");
   CHECK_REFUSED(read(",0,1\n0,0.5,0.25\n1,0.1,0.2\n"), "labels");
   CHECK_REFUSED(read("0,0.5\n1,0.2\n2,0.3\n"), "counts the rows");
@@ -70,7 +73,7 @@ TEST_CASE("npy files read in either order and precision") {
     CHECK(distance(read(npy<float>("<f4", fortran)), sample) == 0);
   }
   CHECK(distance(read(npy<double>("<f8", true, "(3,)")), sample.col(0)) == 0);
-  CHECK_REFUSED(read(npy<std::int64_t>("<i8", false)), "'<i8'");
+  CHECK(distance(read(npy<std::int64_t>("<i8", false)), Matrix{{0, -1}, {2, 0}, {-3, 40}}) == 0);
   CHECK_REFUSED(read(npy<double>(">f8", false)), "'>f8'");
   CHECK_REFUSED(read(npy<double>("<f8", false, "(1, 3, 2)")), "3 axes");
   CHECK_REFUSED(read(npy<double>("<f8", false).substr(0, 150)), "truncated");

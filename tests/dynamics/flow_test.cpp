@@ -211,6 +211,21 @@ TEST_CASE("a rank-deficient start keeps its rank") {
   CHECK(singular_values(end.factor())[2] < 1e-14);
 }
 
+TEST_CASE("a direction that collapses leaves the span, and its return is not trusted") {
+  // At a = 0 both singular values fall at unit speed, and the smaller is gone by t = 2.
+  const Matrix basis = Random().orthonormal(4, 2);
+  const auto start =
+      FrameState::from_weights(Teacher(list({1, 0.5})), basis * list({12, 1.5}).asDiagonal());
+  for (const double tolerance : {1e-7, 1e-9, 1e-11}) {
+    FlowOptions options = power(0);
+    options.tolerance = tolerance;
+    const auto result = solve_flow(start, {4, 30}, options);
+    CHECK(result.status().code == Status::Code::unresolved);
+    REQUIRE(result.partial().points.size() == 1);
+    CHECK(distance(result.partial().points[0].overlaps, basis.col(0).head(2).cwiseAbs2()) < 0.03);
+  }
+}
+
 TEST_CASE("changing the units of mu only rescales the flow") {
   const FrameState start = random_state(200, 6, 4);
   for (const double a : {0.0, 0.5, 1.0}) {
@@ -255,12 +270,16 @@ TEST_CASE("schedules, callbacks and custom filters drive it") {
 TEST_CASE("at eps = 0 a sliding flow says that it stalled, and keeps what it had") {
   const auto result = solve_flow(random_state(200, 6, 4), {0, 30}, power(0, 0));
   CHECK(result.status().code == Status::Code::stalled);
+  CHECK(solve_flow(random_state(60, 12, 3, 0.1), {4}, {Control{0}, PowerFilter{0}, 1e-7})
+            .partial()
+            .work.evaluations < 200'000);
   CHECK(contains(result.status().message, "raise eps"));
   CHECK(result.partial().points.size() == 1);
   CHECK_THROWS_AS(static_cast<void>(result.value()), ComputationFailed);
 }
 
 TEST_CASE("bad flow input is named") {
+  CHECK_REFUSED(solve_flow(random_state(9, 3, 2, 1e-170), {1}), "1e-50");
   CHECK_REFUSED(solve_flow(reference_start, {}), "times");
   CHECK_REFUSED(solve_flow(reference_start, {2, 1}), "1 follows 2");
   CHECK_REFUSED(solve_flow(reference_start, {NAN}), "times");

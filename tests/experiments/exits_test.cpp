@@ -53,7 +53,7 @@ TEST_CASE("simulated exits follow the paired flows, whatever times are reported"
 }
 
 TEST_CASE("at a = 0 exit times barely move at a tenth of the default eps, or in other units") {
-  for (const FrameState& start : {random_state(200, 6, 4), random_state(200, 6, 4, 10),
+  for (const FrameState& start : {random_state(200, 6, 4), random_state(200, 6, 4, 2),
                                   RandomStart{Teacher::power_law(5, 3), 200, 8}.draw(seed())}) {
     ExitOptions options = options_for({0}, 1, false);
     const auto exits = [&](const FrameState& state, double end) {
@@ -82,6 +82,14 @@ TEST_CASE("modes that never exit are counted") {
     CHECK(side.exit_times[1].value == HUGE_VAL);
   }
   CHECK_FALSE(result.ratios[1]);
+}
+
+TEST_CASE("a mode that leaves and comes back is counted") {
+  // The one neuron starts on the weak mode, and moves over to the strong one.
+  const FrameState start(Teacher(list({1, 0.3})), 9, list({1e-3, 0.5, 0.01}));
+  const ExitSide flows =
+      compare_weight_exits(start, {20}, options_for({1}, 2, false)).value().theory.value();
+  CHECK(flows.fell_back == std::vector<Index>{0, 2});
 }
 
 TEST_CASE("there is no prediction for training that the flow does not model") {

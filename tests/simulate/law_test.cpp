@@ -16,7 +16,7 @@ Matrix sample(const FrameState& start, SimulationOptions options, Engine engine,
   options.seed = (2 * seed()) + (engine == Engine::direct ? 0 : 1);
   Matrix rows(options.replicas, statistics);
   const auto record = [&](Index replica, Index, double, const FrameState& state) {
-    const Spectrum spectrum = weight_spectrum(state, OutlierMethod::diagonalization);
+    const Spectrum spectrum = weight_spectrum(state);
     const Index reached = std::min(spectrum.bulk.size(), steps * options.batch);
     rows.row(replica) << state.risk(), spectrum.teacher_mass.bottomRows(1).sum(),
         spectrum.bulk.sum(), spectrum.bulk[0], spectrum.bulk[reached - 1], spectrum.eigenvalues[0];
@@ -136,6 +136,7 @@ TEST_CASE("one SGD step has the mean and noise of the closed form, also at d = 1
     constexpr double eta = 1e-4;
     constexpr Index batch = 300;
     const FrameState start(Teacher(dense.strengths), dim, weights);
+    CHECK(relative_error(start.gradient_noise(), static_cast<double>(dim) * moment) < 1e-12);
     RunningMean bulk;
     RunningMean moved;
     for (Index number = 0; number < 4000; ++number) {

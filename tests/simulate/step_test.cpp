@@ -220,6 +220,12 @@ TEST_CASE("bad simulation input is named") {
   CHECK_REFUSED(simulate(start, {5, 5}), "steps");
   CHECK_REFUSED(simulate(start, {1}, {.momentum = 1}), "momentum");
   CHECK_REFUSED(simulate(start, {1}, {.nesterov = true}), "nesterov");
+  CHECK_REFUSED(simulate(start, {1}, {.dataset_size = 2000, .first_batch = 5}), "cannot resume");
+  CHECK_REFUSED(simulate(start, {1}, {.policy = Control{1, 1e-7}, .precision = Precision::float32}),
+                "rounds away");
+  CHECK_REFUSED(
+      simulate(start, {1}, {.filter = NewtonSchulzFilter{15}, .precision = Precision::float32}),
+      "rounding errors");
   CHECK_REFUSED(simulate(start, {1}, {.batch = 0}), "batch");
   CHECK_REFUSED(simulate(start, {1}, {.dataset_size = 10}), "dataset_size");
   CHECK_REFUSED(simulate(start, {1}, {.dataset_size = 2000, .engine = Engine::reduced}),

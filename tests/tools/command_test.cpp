@@ -94,8 +94,8 @@ TEST_CASE_FIXTURE(
 }
 
 TEST_CASE_FIXTURE(Session, "saved states feed the other commands") {
-  const Matrix whole = ok("flow" + small + "-a 1 --times 2,5 --save-states --out a").numbers();
-  const Matrix resumed = ok("flow --state a/states/point-000001.json -a 1 --times 3").numbers();
+  const Matrix whole = ok("flow" + small + "-a 0 --times 2,5 --save-states --out a").numbers();
+  const Matrix resumed = ok("flow --state a/states/point-000001.json -a 0 --times 3").numbers();
   CHECK(distance(resumed.rightCols(3), whole.bottomRightCorner(1, 3)) < 1e-7);
 
   const Json spectrum =
@@ -103,6 +103,10 @@ TEST_CASE_FIXTURE(Session, "saved states feed the other commands") {
   const Spectrum expected = weight_spectrum(read_state(*this / "a/states/point-000002.json").state);
   CHECK(spectrum["edges"].get<std::vector<double>>() == expected.edges);
   CHECK(spectrum["outliers"][0]["value"].get<double>() == expected.outliers.at(0).value);
+  const Json reduced =
+      Json::parse(ok("spectrum --method reduced --state a/states/point-000002.json").out);
+  CHECK(relative_error(reduced["outliers"][0]["value"].get<double>(), expected.outliers[0].value) <
+        1e-12);
   CHECK(spectrum["outliers"][0]["mode"].get<int>() == 1);
 
   // With the reduced engine and no momentum, a resumed run is the same run.
@@ -122,7 +126,7 @@ TEST_CASE_FIXTURE(Session, "run.json alone repeats a run") {
         "spectrum --dim 1e9 --width 5",
         "exits --dim 30 --width 4 --times 3 --replicas 2 --optimizer sgd --format svg"}) {
     CAPTURE(options);
-    const std::string first = ok(options + " --out first --overwrite").out;
+    const std::string first = ok(options + " --out first").out;
     Session elsewhere;
     remove(elsewhere / "w.csv");
     elsewhere.write("run.json", read_file(*this / "first/run.json"));
@@ -132,7 +136,28 @@ TEST_CASE_FIXTURE(Session, "run.json alone repeats a run") {
     CHECK(Json::parse(read_file(elsewhere / "again/run.json")) ==
           Json::parse(read_file(elsewhere / "run.json")));
     rename(*this / "away.csv", *this / "w.csv");
+    remove_all(*this / "first");
   }
+}
+
+TEST_CASE_FIXTURE(Session, "an earlier run's options never stand in for a rule or a model") {
+  ok("flow" + small + "-a 0 --times 1 --out a");
+  const std::string changes = "--mu 1e-6,5e-7,1e-7 --init-scale 1e-3 --times 2e-3";
+  CHECK(ok("flow --config a/run.json " + changes).out ==
+        ok("flow --dim 30 --width 4 -a 0 " + changes).out);
+
+  ok("simulate" + small + "--steps 1 --optimizer sgd --out b");
+  CHECK(ok("flow --config b/run.json --times 1").out == ok("flow" + small + "-a 1 --times 1").out);
+  ok("simulate" + small + "--steps 1 --momentum 0.5 --out c");
+  CHECK(contains(run("flow --config c/run.json --times 1").err, "does not model"));
+}
+
+TEST_CASE_FIXTURE(Session, "a folder holds only what its run.json describes") {
+  ok("flow" + small + "--times 1 --save-states --out a");
+  CHECK(contains(run("spectrum --out a --overwrite").err, "a result of `flow`"));
+  CHECK(exists(*this / "a/states"));
+  ok("flow" + small + "--times 2 --out a --overwrite");
+  CHECK_FALSE(exists(*this / "a/states"));
 }
 
 TEST_CASE_FIXTURE(Session, "a config file sets options, and the command line overrules it") {
@@ -159,6 +184,8 @@ TEST_CASE_FIXTURE(Session, "exits writes its figure and data, and overwrites onl
   CHECK(read_file(*this / "it's `é` here/exits.csv") == outcome.out);
   CHECK(ok(command + " --overwrite --seed 2").out != outcome.out);
   CHECK(contains(ok("exits" + small + "--times 1 --dataset-size 2000").err, "No prediction"));
+  CHECK(contains(ok("exits --dim 1e5 --width 8 --modes 2 -a 0 --times 2 --replicas 3").err,
+                 "noise as signal"));
 }
 
 TEST_CASE_FIXTURE(Session, "a failed computation exits with 1 and prints only sound rows") {
@@ -216,6 +243,7 @@ TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
            {"simulate --steps 1 --dim 1e12 --engine direct", "reduced engine"},
            {"spectrum --matrix loss", "--matrix"},
            {"exits --times 0", "--times"},
+           {"exits --times 1 --eta 2", "longer than the whole run"},
            {"exits --times 1e12", "raise eta"},
            {"exits --times 1 --out x --format gif", "--format"}}) {
     const Outcome outcome = run(arguments);

@@ -20,7 +20,9 @@ Solver = Callable[[float, float], tuple[float, Array]]
 
 TIMES = np.linspace(0, 30, 61)
 RISK_ERROR = 1e-5
-TOLERANCES = [10 ** (-half_decades / 2) for half_decades in range(6, 21)]
+EXPLICIT = ["RK23", "RK45", "DOP853"]
+IMPLICIT = ["odeint", "LSODA", "BDF", "Radau"]
+TOLERANCES = [10 ** (-quarters / 4) for quarters in range(14, 41)]
 
 
 class Problem:
@@ -93,9 +95,8 @@ def compare(command: Path, dim: int, width: int, modes: int) -> None:
     # Every SciPy run that counts reproduces this reference, which checks it in turn.
     default_seconds, reference = ours(1e-9, np.inf)
     best: tuple[float, float, str] = (np.inf, 0, "")
-    for method in ("RK23", "RK45", "DOP853", "odeint", "LSODA", "BDF", "Radau")[
-        :: 1 if width > 20 else -1
-    ]:
+    # The likely winners go first, so that the others can be cut short.
+    for method in IMPLICIT + EXPLICIT if problem.start.size < 500 else EXPLICIT + IMPLICIT:
         # A run may take half as long again as the best so far, so that noise drops no winner.
         found = loosest_accurate(partial(problem.solve, method), reference, 1.5 * best[0])
         best = min(best, (*found, method)) if found else best

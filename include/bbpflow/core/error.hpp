@@ -29,7 +29,7 @@ public:
 
 /// How a computation ended. A failure's message says where, and what to change.
 struct Status {
-  enum class Code { ok, diverged, stalled };
+  enum class Code { ok, diverged, stalled, unresolved };
 
   Code code = Code::ok;
   std::string message;

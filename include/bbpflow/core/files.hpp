@@ -22,7 +22,7 @@ struct NumberTable {
 /// tabs, commas or semicolons, below any title and header. `source` names the text in errors.
 [[nodiscard]] NumberTable parse_number_table(std::string_view text, const std::string& source);
 
-/// A finite matrix, from a .npy file (float32 or float64) or a text table.
+/// A finite matrix, from a .npy file (float32, float64 or int64) or a text table.
 [[nodiscard]] Matrix read_matrix(const std::filesystem::path& path);
 
 } // namespace bbpflow

@@ -49,8 +49,8 @@ public:
   [[nodiscard]] const FlowWork& work() const;
   /// The power filter's eps.
   [[nodiscard]] std::optional<double> eps() const;
-  /// From this time on the state is held: its risk is within tolerance * 1e-5 * sum mu^2 of the
-  /// least it can reach, and the end was too far off to integrate to.
+  /// From this time on the state is held: its risk is within the tolerance of the least it can
+  /// reach, and the end was too far off to integrate to.
   [[nodiscard]] std::optional<double> settled_at() const;
 
   class Integrator;

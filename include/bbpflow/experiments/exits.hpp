@@ -34,6 +34,8 @@ struct ExitSide {
   std::vector<Estimate> capture_times;
   /// For each mode, the number of replicas in which it never exits.
   std::vector<Index> never_exit;
+  /// For each mode, the number in which it exits but is back in the bulk at the end.
+  std::vector<Index> fell_back;
 };
 
 struct ExitComparison {
@@ -45,6 +47,9 @@ struct ExitComparison {
   /// With both sides: for each mode, the median over replicas of simulated over predicted exit
   /// time. Replicas that exit on neither side, or at once on both, have no ratio.
   std::vector<std::optional<Estimate>> ratios;
+  /// A batch gradient's noise over its signal, in squared norm, at the first replica's start. The
+  /// flow is the limit in which this vanishes.
+  double noise_to_signal = 0;
   /// For gradient flow from a random start: each mode's exit time as d and P grow together.
   std::optional<Vector> large_dimension_times;
 

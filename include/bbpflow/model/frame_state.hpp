@@ -44,6 +44,8 @@ public:
   [[nodiscard]] double risk() const;
   /// G = (2/P)(2E + tr E) W, in the basis of factor() (2.3).
   [[nodiscard]] Matrix gradient() const;
+  /// E |G_B - G|^2 for the gradient of one sample (2.4), to leading order in d.
+  [[nodiscard]] double gradient_noise() const;
 
 private:
   Teacher teacher_;

@@ -3,6 +3,7 @@
 #include "bbpflow/model/frame_state.hpp"
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,8 @@ struct SavedState {
   double time = 0;
   /// Batches drawn so far. A simulation that resumes from here goes on to new ones.
   Index batches_drawn = 0;
+  /// Of the flow that led here, which should resume with the same.
+  std::optional<double> eps;
 };
 
 /// JSON with Q, M and C, and the factor Y, from which the state is read back exactly.

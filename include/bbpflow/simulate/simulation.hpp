@@ -21,7 +21,6 @@ struct LearningCurve {
   /// If a replica diverges, only the points before that.
   std::vector<CurvePoint> points;
   Engine engine = Engine::automatic;
-  Index diverged_replicas = 0;
 };
 
 struct SimulationObservers {

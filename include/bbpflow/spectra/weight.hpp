@@ -7,14 +7,13 @@ namespace bbpflow {
 
 /// Two exact routes to the outliers of the weights.
 enum class OutlierMethod {
-  automatic,        ///< the reduced equation up to 32 modes; beyond that it is the slower
-  reduced_equation, ///< roots of det(z - K(z)) = 0 (5.7), with residues from K' (5.3)
-  diagonalization   ///< eigenpairs of the frame's covariance
+  diagonalization, ///< eigenpairs of the frame's covariance: faster, and better for tiny outliers
+  reduced_equation ///< roots of det(z - K(z)) = 0 (5.7), with residues from K' (5.3)
 };
 
 /// The spectrum of W W^T / P. Its bulk is that of S = (Q - M M^T) / P.
 [[nodiscard]] Spectrum weight_spectrum(const FrameState& state,
-                                       OutlierMethod method = OutlierMethod::automatic);
+                                       OutlierMethod method = OutlierMethod::diagonalization);
 
 /// One mode under gradient flow (a = 1) from a random start of any scale, as d and P grow together.
 class LargeDimensionMode {

@@ -24,12 +24,6 @@ public:
   void upload(const MatrixRef& from, Mat to) override { as_eigen(to) = from.cast<Scalar>(); }
   Matrix download(Mat from) override { return as_eigen(from).template cast<double>(); }
 
-  void set_zero(Mat x) override {
-    for (Index i = 0; i < x.rows; ++i) {
-      std::fill_n(x.row(i), x.cols, Scalar{0});
-    }
-  }
-
   void combine(Scalar alpha, Mat x, Scalar beta, Mat y) override {
     for (Index i = 0; i < x.rows; ++i) {
       combine_row(alpha, x.row(i), beta, y.row(i), x.cols);

@@ -13,18 +13,20 @@ template <class Scalar>
 class RankOneUpdate {
 public:
   RankOneUpdate(std::span<Scalar> d, AlignedVector<Scalar> z, Scalar rho)
-      : values_(d), size_(std::ssize(d)), z_(std::move(z)), rho_(rho), poles_(size_, out_of_the_way) {
+      : values_(d), size_(std::ssize(d)), z_(std::move(z)), rho_(rho),
+        poles_(size_, out_of_the_way) {
     deflate();
   }
 
   /// Writes the eigenvalues over d, and the eigenvectors in the rows of `vectors`.
   void solve(View<Scalar> vectors, int threads) {
     constexpr Index operations_per_entry = 100;
-    split_over_threads(useful_threads(threads, operations_per_entry * size_ * size_), [&](int part, int parts) {
-      for (Index j = part; j < std::ssize(active_); j += parts) {
-        values_[active_[j]] = find_root(j, vectors.row(active_[j]));
-      }
-    });
+    split_over_threads(useful_threads(threads, operations_per_entry * size_ * size_),
+                       [&](int part, int parts) {
+                         for (Index j = part; j < std::ssize(active_); j += parts) {
+                           values_[active_[j]] = find_root(j, vectors.row(active_[j]));
+                         }
+                       });
     refit_z(vectors);
     for (Index j = 0; j < size_; ++j) {
       form_vector(j, vectors.row(j));
@@ -56,7 +58,8 @@ private:
     std::vector<Index> order(size_);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](Index i) { return values_[i]; });
-    const Scalar tolerance = 4 * epsilon * std::max({Scalar{1}, -values_[order.front()], values_[order.back()]});
+    const Scalar tolerance =
+        4 * epsilon * std::max({Scalar{1}, -values_[order.front()], values_[order.back()]});
     for (const Index i : order) {
       if (rho_ * std::abs(z_[i]) <= tolerance) {
         z_[i] = 0;
@@ -226,7 +229,8 @@ void divide_and_conquer(Tridiagonal<Scalar> matrix, View<Scalar> vectors, View<S
                     : std::copysign(weight, coupling) * vectors.row(i)[half];
   }
   const View<Scalar> mixing = work.corner(size, size);
-  RankOneUpdate<Scalar>(matrix.diagonal, std::move(z), 2 * std::abs(coupling)).solve(mixing, threads);
+  RankOneUpdate<Scalar>(matrix.diagonal, std::move(z), 2 * std::abs(coupling))
+      .solve(mixing, threads);
 
   const View<Scalar> mixed = other_work.corner(size, size);
   multiply(mixing.col_range(0, half), upper, mixed.col_range(0, half), {}, threads);
@@ -237,7 +241,9 @@ void divide_and_conquer(Tridiagonal<Scalar> matrix, View<Scalar> vectors, View<S
 }
 
 template void divide_and_conquer(Tridiagonal<float>, View<float>, View<float>, View<float>, int);
-template void divide_and_conquer(Tridiagonal<double>, View<double>, View<double>, View<double>, int);
-template void divide_and_conquer(Tridiagonal<long double>, View<long double>, View<long double>, View<long double>, int);
+template void divide_and_conquer(Tridiagonal<double>, View<double>, View<double>, View<double>,
+                                 int);
+template void divide_and_conquer(Tridiagonal<long double>, View<long double>, View<long double>,
+                                 View<long double>, int);
 
 } // namespace bbpflow::detail

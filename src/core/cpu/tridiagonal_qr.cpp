@@ -107,7 +107,9 @@ void TridiagonalQr<Scalar>::apply_rotations(View<Scalar> basis) {
   for_each_panel(packs<Scalar>(basis.cols), [&](auto width, Size first_pack) {
     const Rotation* rotations = rotations_.data();
     for (const auto [first, last] : sweeps_) {
-      rotate<width>(basis.row_range(first, last - first + 1).col_range(first_pack * lanes<Scalar>, 0), rotations);
+      rotate<width>(
+          basis.row_range(first, last - first + 1).col_range(first_pack * lanes<Scalar>, 0),
+          rotations);
       rotations += last - first;
     }
   });
