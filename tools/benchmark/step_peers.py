@@ -5,6 +5,7 @@ Both reuse their buffers and take the power through the Gram matrix's eigenvecto
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class Shape:
 
 
 def numpy_step(shape: Shape, precision: str) -> Callable[[], None]:
-    dtype = np.dtype({"double": np.float64, "float": np.float32}[precision])
+    dtype: Any = {"double": np.float64, "float": np.float32}[precision]
     random = np.random.Generator(np.random.SFC64(1))  # NumPy's fastest generator
     weights = (random.standard_normal((shape.dim, shape.width)) / shape.dim**0.5).astype(dtype)
     strengths = (1 / np.arange(1, shape.modes + 1)).astype(dtype)

@@ -81,10 +81,11 @@ def measure_scaling(command: Path) -> None:
     times = race({str(d): product_timer(command, Shape(d, 16, 16, 1024)) for d in (10**4, 10**9)})
     small, large = times.values()
     print(f"- A step at d = 10⁹ takes {large / small:.2f} of its time at d = 10⁴.")
-    for label, shape, options in [
+    cases: list[tuple[str, Shape, dict[str, object]]] = [
         ("16 replicas", SHAPES[1], {"replicas": 16}),
         ("one direct replica", SHAPES[2], {"engine": "direct"}),
-    ]:
+    ]
+    for label, shape, options in cases:
         timers = {str(n): product_timer(command, shape, threads=n, **options) for n in (1, 2)}
         one, two = race(timers, seconds=1.5).values()
         print(f"- Two threads on {label} ({shape}): {one / two:.2f}×.")
