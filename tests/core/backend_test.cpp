@@ -108,6 +108,16 @@ TEST_CASE_TEMPLATE("eigenpairs have small residuals, also in clusters and at ext
   }
 }
 
+TEST_CASE_TEMPLATE("the eigensolver ends on repeated values far above the entries", Scalar, float,
+                   double) {
+  Random random;
+  for (int trial = 0; trial < 500; ++trial) {
+    const Matrix basis = random.orthonormal(random.between(20, 72), random.between(2, 6));
+    const Vector values = solved<Scalar>(product(basis, basis.transpose()), 1).values;
+    CHECK((values.head(basis.cols()).array() - 1).abs().maxCoeff() < 100 * unit<Scalar>);
+  }
+}
+
 TEST_CASE("the eigensolver ends on a matrix that is not finite") {
   CHECK_THROWS_AS(solved<double>(Matrix::Constant(5, 5, NAN), 1), ComputationFailed);
 }

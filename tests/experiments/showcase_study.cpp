@@ -30,6 +30,8 @@ TEST_CASE("at a = 0 the showcase flow reaches t = 30, and its exits do not hang 
   const FrameState start = showcase.draw(seed());
   const FlowPath path = solve_flow(start, {30}, {.policy = Control{0}}).value();
   CHECK(path.points[0].risk < 1e-8);
+  const FrameState larger = random_state(showcase.dim, showcase.width, showcase.teacher.modes());
+  CHECK(solve_flow(larger, {30}, {.policy = Control{0}}).value().points[0].risk < 1e-8);
 
   ExitOptions options{.simulation = {.policy = Control{0}, .replicas = 1}, .simulate = false};
   const auto exits = [&] {

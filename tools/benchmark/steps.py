@@ -78,7 +78,8 @@ def compare_with_peers(command: Path, shapes: list[Shape], precision: str) -> No
 
 def measure_scaling(command: Path) -> None:
     print("\nScaling\n")
-    times = race({str(d): product_timer(command, Shape(d, 16, 16, 1024)) for d in (10**4, 10**9)})
+    gentle = partial(product_timer, command, eta=1e-5)  # noise grows with d, and could blow up
+    times = race({str(d): gentle(Shape(d, 16, 16, 1024)) for d in (10**4, 10**9)})
     small, large = times.values()
     print(f"- A step at d = 10⁹ takes {large / small:.2f} of its time at d = 10⁴.")
     cases: list[tuple[str, Shape, dict[str, object]]] = [

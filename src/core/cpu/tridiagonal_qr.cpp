@@ -36,8 +36,11 @@ template <class Scalar>
 void TridiagonalQr<Scalar>::solve(Tridiagonal<Scalar> matrix, View<Scalar> basis) {
   constexpr Size sweeps_per_pass = 24;
   const Size size = std::ssize(matrix.diagonal);
+  // No shift can split two eigenvalues that are closer than their own rounding.
   const auto negligible = [&](Size i) {
-    return std::abs(matrix.off_diagonal[i]) <= std::numeric_limits<Scalar>::epsilon();
+    const Scalar beside = std::abs(matrix.diagonal[i]) + std::abs(matrix.diagonal[i + 1]);
+    return std::abs(matrix.off_diagonal[i]) <=
+           std::numeric_limits<Scalar>::epsilon() * std::max<Scalar>(1, beside);
   };
   rotations_.resize(sweeps_per_pass * size);
   waiting_rotations_ = 0;
@@ -49,7 +52,7 @@ void TridiagonalQr<Scalar>::solve(Tridiagonal<Scalar> matrix, View<Scalar> basis
       continue;
     }
     if (--sweeps_left < 0) {
-      throw ComputationFailed("the eigensolver did not converge: its matrix is not finite");
+      throw ComputationFailed("the eigensolver did not converge");
     }
     Size first = last - 1;
     while (first > 0 && !negligible(first - 1)) {
