@@ -1,3 +1,5 @@
+fs = import('fs')
+
 sources = files(
   'core/cpu/backend.cpp',
   'core/cpu/divide_and_conquer.cpp',
@@ -8,8 +10,13 @@ sources = files(
   'core/cpu/normals.cpp',
   'core/cpu/threads.cpp',
   'core/cpu/tridiagonal_qr.cpp',
+  'core/device/batch.cpp',
+  'core/device/round.cpp',
+  'core/durable_files.cpp',
   'core/files.cpp',
+  'core/module.cpp',
   'core/number_table.cpp',
+  'core/ranks.cpp',
   'core/resources.cpp',
   'core/singular_system.cpp',
   'core/statistics.cpp',
@@ -17,6 +24,13 @@ sources = files(
   'dynamics/flow.cpp',
   'dynamics/gradient_flow.cpp',
   'dynamics/switching_solver.cpp',
+  'experiments/campaign/manifest.cpp',
+  'experiments/campaign/merge.cpp',
+  'experiments/campaign/records.cpp',
+  'experiments/campaign/run.cpp',
+  'experiments/campaign/settings.cpp',
+  'experiments/campaign/store.cpp',
+  'experiments/exit_problem.cpp',
   'experiments/exits.cpp',
   'experiments/path_scan.cpp',
   'model/filter.cpp',
@@ -26,13 +40,17 @@ sources = files(
   'model/start.cpp',
   'model/state_file.cpp',
   'model/teacher.cpp',
+  'report/campaign_tables.cpp',
   'report/exit_figure.cpp',
   'report/result_folder.cpp',
   'report/table.cpp',
   'report/tables.cpp',
+  'simulate/crew.cpp',
+  'simulate/gpu.cpp',
   'simulate/layout.cpp',
   'simulate/replica.cpp',
   'simulate/simulation.cpp',
+  'simulate/trainer.cpp',
   'spectra/exit_times.cpp',
   'spectra/labels.cpp',
   'spectra/weight.cpp',
@@ -42,7 +60,7 @@ sources = files(
 sources += configure_file(
   input: 'report/exit_figure_script.hpp.in',
   output: 'exit_figure_script.hpp',
-  configuration: {'SCRIPT': import('fs').read('report/exit_figure.gp')},
+  configuration: {'SCRIPT': fs.read('report/exit_figure.gp')},
 )
 
 exports = meson.current_source_dir() / 'exports.map'
@@ -62,12 +80,68 @@ library = shared_library(
     fmt,
     json,
     dependency('xtensor', include_type: 'system'),
+    dependency('boost', modules: 'context', include_type: 'system'),
+    dependency('dl'),
     dependency('openmp'),
     dependency('threads'),
   ],
   version: meson.project_version(),
   install: true,
 )
+
+# Optional parts, which the library loads from its own folder when they are first needed.
+modules = []
+
+mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+if mpi.found()
+  modules += shared_module(
+    'bbpflow-mpi',
+    'core/mpi/world.cpp',
+    include_directories: private_headers,
+    cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
+    dependencies: mpi,
+    install: true,
+  )
+endif
+
+nvcc = find_program('nvcc', required: get_option('cuda'))
+has_cuda = nvcc.found()
+if has_cuda
+  toolkit = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+  has_cuda = compiler.has_header_symbol('cusolverDn.h', 'cusolverDnXsyevBatched',
+                                        args: '-I' + toolkit / 'include', required: get_option('cuda'))
+endif
+if has_cuda
+  # Meson's own CUDA support misses changes to headers, so nvcc is called directly.
+  nvcc_flags = ['-std=c++20', '-O3', '--expt-relaxed-constexpr', '-lineinfo', '-Xcompiler=-fPIC']
+  nvcc_flags += get_option('werror') ? ['-Werror=all-warnings'] : []
+  foreach architecture : get_option('gpu_architectures')
+    nvcc_flags += '-gencode=arch=compute_@0@,code=[sm_@0@,compute_@0@]'.format(architecture)
+  endforeach
+  kernels = custom_target(
+    input: 'core/cuda/launch.cu',
+    output: 'launch.o',
+    depfile: 'launch.d',
+    command: [nvcc, nvcc_flags, '-I', meson.current_source_dir(), '-MD', '-MF', '@DEPFILE@',
+              '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  cuda_libraries = [dependency('dl'), dependency('threads'), compiler.find_library('rt')]
+  foreach name : ['cudart_static', 'cublas', 'cusolver']
+    cuda_libraries += compiler.find_library(name, dirs: toolkit / 'lib64')
+  endforeach
+  modules += shared_module(
+    'bbpflow-cuda',
+    'core/cuda/executor.cpp',
+    kernels,
+    include_directories: [public_headers, private_headers],
+    cpp_args: ['-isystem', toolkit / 'include'],
+    link_args: get_option('b_sanitize') == 'none' ? ['-Wl,--no-undefined'] : [],
+    dependencies: cuda_libraries,
+    install: true,
+    install_rpath: toolkit / 'lib64',
+  )
+endif
+alias_target('modules', library, modules)
 
 bbpflow_dep = declare_dependency(
   link_with: library,

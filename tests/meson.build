@@ -2,34 +2,68 @@ if not compiler.has_header('doctest/doctest.h', required: get_option('tests'))
   subdir_done()
 endif
 
+fake_gpu = static_library(
+  'fake-gpu',
+  'support/fake_gpu.cpp',
+  include_directories: private_headers,
+  dependencies: bbpflow_dep.partial_dependency(compile_args: true, includes: true),
+  override_options: ['optimization=1', 'b_ndebug=false'],
+  build_by_default: false,
+)
+fake_module = shared_module(
+  'fake-module',
+  'support/fake_module.cpp',
+  include_directories: private_headers,
+  link_with: fake_gpu,
+  build_by_default: false,
+)
+
 # Built without the library's -march, as a user's program is.
 tests = executable(
   'bbpflow-tests',
   'main.cpp',
   'support/reference.cpp',
-  'core/backend_test.cpp',
+  'contract/device.cpp',
+  'contract/operations_test.cpp',
+  'contract/training_test.cpp',
   'core/files_test.cpp',
   'core/random_test.cpp',
+  'core/singular_system_test.cpp',
   'core/statistics_test.cpp',
   'dynamics/flow_test.cpp',
+  'experiments/campaign_test.cpp',
   'experiments/exits_test.cpp',
   'experiments/showcase_study.cpp',
   'model/filter_test.cpp',
   'model/frame_state_test.cpp',
   'report/report_test.cpp',
+  'simulate/gpu_faults_test.cpp',
   'simulate/law_test.cpp',
   'simulate/step_test.cpp',
   'spectra/weight_test.cpp',
+  'tools/campaign_test.cpp',
   'tools/command_test.cpp',
   include_directories: private_headers,
-  cpp_args: '-DBBPFLOW_COMMAND="@0@"'.format(command.full_path()),
+  cpp_args: [
+    '-DBBPFLOW_COMMAND="@0@"'.format(command.full_path()),
+    '-DBBPFLOW_LIBRARY_FOLDER="@0@"'.format(fs.parent(library.full_path())),
+    '-DBBPFLOW_FAKE_MODULE="@0@"'.format(fake_module.full_path()),
+  ],
+  link_with: fake_gpu,
   dependencies: [bbpflow_dep, boost, json, dependency('threads')],
   override_options: ['optimization=1', 'b_ndebug=false'],
   build_by_default: false,
 )
 
-foreach name : ['core', 'model', 'dynamics', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools', 'memory', 'studies']
-  test(name, tests, args: '--test-suite=' + name, suite: name, depends: command, timeout: 1200)
+programs = [command, modules, fake_module]
+suites = ['core', 'model', 'dynamics', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
+          'campaign', 'contract', 'memory', 'studies']
+foreach name : suites + (mpi.found() ? ['mpi'] : [])
+  test(name, tests, args: '--test-suite=' + name, suite: name, depends: programs, timeout: 1200)
+endforeach
+foreach device : ['fake', 'cuda']
+  test('contract-' + device, tests, args: '--test-suite=contract', suite: 'contract',
+       env: {'BBPFLOW_TEST_DEVICE': device}, depends: programs, timeout: 1200)
 endforeach
 
 test(
@@ -37,7 +71,7 @@ test(
   find_program('install_test.sh'),
   args: [meson.project_source_root(), meson.project_build_root()],
   suite: 'install',
-  depends: command,
+  depends: programs,
   timeout: 300,
 )
 

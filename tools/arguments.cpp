@@ -15,14 +15,17 @@
 namespace bbpflow::cli {
 
 Arguments::Arguments(const std::string& command, const std::string& description,
-                     const std::vector<OptionGroup>& groups, std::vector<std::string> words) {
+                     const std::string& operands, const std::vector<const OptionGroup*>& groups,
+                     std::vector<std::string> words) {
   CLI::App app(description, "bbpflow " + command);
   app.get_formatter()->column_width(28);
-  for (const OptionGroup& group : groups) {
-    for (const Option& option : group.options) {
+  if (!operands.empty()) {
+    app.add_option(operands, operands_)->type_name("");
+  }
+  for (const OptionGroup* group : groups) {
+    for (const Option& option : group->options) {
       Value& value = values_[option.name];
-      value = {.text = option.fallback,
-               .is_path = option.placeholder == "FILE" || option.placeholder == "DIR"};
+      value = {.text = option.fallback, .option = &option};
       const std::string names = (option.alias.empty() ? "--" : option.alias + ",--") + option.name;
       const std::string help =
           option.help + (option.fallback.empty() ? "" : " [" + option.fallback + "]");
@@ -30,7 +33,7 @@ Arguments::Arguments(const std::string& command, const std::string& description,
           option.placeholder.empty()
               ? app.add_flag(names, value.text, help)
               : app.add_option(names, value.text, help)->type_name(option.placeholder);
-      added->group(group.title)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      added->group(group->title)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     }
   }
   try {
@@ -45,14 +48,17 @@ Arguments::Arguments(const std::string& command, const std::string& description,
   for (auto& [name, value] : values_) {
     value.source = app.count("--" + name) > 0 ? Source::command_line : Source::fallback;
   }
+}
+
+void Arguments::read_config() {
   if (given("config")) {
-    read_config(values_.at("config").text);
+    const std::filesystem::path file = values_.at("config").text;
+    apply(read_config_file(file), file);
   }
 }
 
-void Arguments::read_config(const std::filesystem::path& file) {
-  ConfigFile config = read_config_file(file);
-  recorded_inputs_ = std::move(config.inputs);
+void Arguments::apply(const ConfigFile& config, const std::filesystem::path& file) {
+  recorded_inputs_ = config.inputs;
   for (const auto& [name, text] : config.options) {
     if (!is_option_of_any_command(name) || name == "config") {
       throw InvalidInput(file.string(), fmt::format("'{}' is not an option", name));
@@ -61,7 +67,8 @@ void Arguments::read_config(const std::filesystem::path& file) {
       skipped_[name] = text;
     } else if (!given(name)) {
       Value& value = values_.at(name);
-      value.text = value.is_path ? (file.parent_path() / text).string() : text;
+      const bool is_path = placeholder(name) == "FILE" || placeholder(name) == "DIR";
+      value.text = is_path ? (file.parent_path() / text).string() : text;
       value.source = Source::config;
     }
   }

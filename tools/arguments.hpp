@@ -30,10 +30,26 @@ struct OptionGroup {
 /// Thrown once --help has been printed.
 struct HelpShown {};
 
+struct ConfigFile;
+
 class Arguments {
 public:
-  Arguments(const std::string& command, const std::string& description,
-            const std::vector<OptionGroup>& groups, std::vector<std::string> words);
+  /// `operands` names the words that are not options, if the command takes any.
+  Arguments(const std::string& command, const std::string& description, const std::string& operands,
+            const std::vector<const OptionGroup*>& groups, std::vector<std::string> words);
+
+  /// Takes from a config file what the command line left unset.
+  void apply(const ConfigFile& config, const std::filesystem::path& file);
+  /// Does so for --config, if given.
+  void read_config();
+
+  [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
+  [[nodiscard]] const std::string& placeholder(const std::string& name) const {
+    return values_.at(name).option->placeholder;
+  }
+  [[nodiscard]] const std::string& fallback(const std::string& name) const {
+    return values_.at(name).option->fallback;
+  }
 
   [[nodiscard]] bool knows(const std::string& name) const { return values_.contains(name); }
   [[nodiscard]] bool given(const std::string& name) const;
@@ -78,13 +94,13 @@ private:
   struct Value {
     std::string text;
     Source source = Source::fallback;
-    bool is_path = false;
+    const Option* option = nullptr;
   };
 
-  void read_config(const std::filesystem::path& file);
   std::size_t choose(const std::string& name, const std::vector<std::string>& words);
 
   std::map<std::string, Value> values_;
+  std::vector<std::string> operands_;
   std::map<std::string, std::string> skipped_;
   std::vector<std::string> automatic_;
   Json resolved_ = Json::object();

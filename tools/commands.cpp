@@ -10,10 +10,6 @@
 namespace bbpflow::cli {
 namespace {
 
-void read_matrix_option(Arguments& arguments) {
-  arguments.choice<bool>("matrix", {{"weight", true}});
-}
-
 FigureOptions read_figure_options(Arguments& arguments) {
   FigureOptions figure{.formats = split(arguments.text("format"), ','),
                        .title = arguments.given("title") ? arguments.text("title") : "",
@@ -85,7 +81,7 @@ int run_simulate(Arguments& arguments) {
 int run_spectrum(Arguments& arguments) {
   Inputs inputs(arguments);
   const FrameState state = inputs.start().state(arguments.seed("seed"));
-  read_matrix_option(arguments);
+  inputs.matrix();
   const auto method =
       arguments.choice<OutlierMethod>("method", {{"diagonalize", OutlierMethod::diagonalization},
                                                  {"reduced", OutlierMethod::reduced_equation}});
@@ -102,13 +98,7 @@ int run_exits(Arguments& arguments) {
   Inputs inputs(arguments);
   const Start start = inputs.start();
   const std::vector<double> times = parse_list("times", arguments.text("times"));
-  read_matrix_option(arguments);
-  const ExitOptions options{
-      .simulation = inputs.training(),
-      .simulate = !arguments.flag("no-simulation"),
-      .rule = arguments.choice<ExitRule>(
-          "exit-rule", {{"longest", ExitRule::longest}, {"first", ExitRule::first}}),
-      .flow_tolerance = arguments.number("tolerance")};
+  const ExitOptions options = inputs.exits();
   const FigureOptions figure = read_figure_options(arguments);
 
   Run run("exits", arguments, inputs, exit_report_files());

@@ -9,5 +9,7 @@ int run_flow(Arguments& arguments);
 int run_simulate(Arguments& arguments);
 int run_spectrum(Arguments& arguments);
 int run_exits(Arguments& arguments);
+int run_campaign(Arguments& arguments);
+int run_merge(Arguments& arguments);
 
 } // namespace bbpflow::cli

@@ -2,6 +2,7 @@
 
 #include "bbpflow/core/error.hpp"
 #include "bbpflow/core/files.hpp"
+#include "run_record.hpp"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
@@ -12,61 +13,86 @@
 namespace bbpflow::cli {
 namespace {
 
-Json parse_toml(const std::string& text, const std::string& source) {
-  try {
-    std::ostringstream json;
-    json << toml::json_formatter(toml::parse(text));
-    return Json::parse(json.str());
-  } catch (const toml::parse_error& error) {
-    throw InvalidInput(source,
-                       fmt::format("line {}: {}", error.source().begin.line, error.description()));
+Json to_json(const toml::node& node) {
+  if (const toml::table* table = node.as_table()) {
+    std::map<toml::source_position, std::string> keys;
+    for (const auto& [key, value] : *table) {
+      keys.emplace(key.source().begin, key.str());
+    }
+    Json object = Json::object();
+    for (const auto& [position, key] : keys) {
+      object[key] = to_json(*table->get(key));
+    }
+    return object;
   }
-}
-
-std::string spelled(const Json& scalar) {
-  return scalar.is_string() ? scalar.get<std::string>() : scalar.dump();
+  if (const toml::array* array = node.as_array()) {
+    Json list = Json::array();
+    std::transform(array->begin(), array->end(), std::back_inserter(list), to_json);
+    return list;
+  }
+  std::ostringstream text;
+  text << toml::json_formatter(node);
+  return Json::parse(text.str());
 }
 
 } // namespace
 
-Json read_run_record(const std::filesystem::path& file) {
-  Json record = Json::parse(read_file(file), nullptr, false);
-  const auto has = [&](const char* key, const Json& value) {
-    return record.contains(key) && record[key] == value;
-  };
-  if (!has("format", run_format) || !record.contains("options")) {
-    throw InvalidInput(file, "is not a whole run.json");
+Json read_toml(const std::filesystem::path& file) {
+  try {
+    return to_json(toml::parse(read_file(file)));
+  } catch (const toml::parse_error& error) {
+    throw InvalidInput(file,
+                       fmt::format("line {}: {}", error.source().begin.line, error.description()));
   }
-  if (!has("format_version", run_format_version)) {
-    throw InvalidInput(file, "has a newer format than this bbpflow reads; upgrade it");
+}
+
+Json normalized(const Json& options, const std::filesystem::path& file) {
+  Json renamed = Json::object();
+  for (const auto& [key, value] : options.items()) {
+    std::string name = key == "a" ? "exponent" : key;
+    std::ranges::replace(name, '_', '-');
+    if (value.is_object() && name != "case") {
+      throw InvalidInput(file, fmt::format("remove the section [{}]; options stand alone", key));
+    }
+    if (renamed.contains(name)) {
+      throw InvalidInput(file, fmt::format("sets {} twice", name));
+    }
+    renamed[name] = value;
   }
-  return record;
+  return renamed;
+}
+
+std::string spelled(const Json& value) {
+  if (!value.is_array()) {
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  std::string list;
+  for (const Json& item : value) {
+    list += (list.empty() ? "" : ",") + (item.is_array() ? item.dump() : spelled(item));
+  }
+  return list;
+}
+
+ConfigFile to_config(const Json& record) {
+  ConfigFile config{.inputs = record.value("inputs", Json::object())};
+  const Json automatic = record.value("automatic", Json::array());
+  for (const auto& [name, value] : record.at("options").items()) {
+    // One that a rule chose is chosen again, so that it follows any option that is changed.
+    if (std::ranges::count(automatic, Json(name)) == 0) {
+      config.options[name] = spelled(value);
+    }
+  }
+  return config;
 }
 
 ConfigFile read_config_file(const std::filesystem::path& file) {
   const Json record = file.extension() == ".json"
                           ? read_run_record(file)
-                          : Json{{"options", parse_toml(read_file(file), file)}};
-  ConfigFile config{.inputs = record.value("inputs", Json::object())};
-  const Json automatic = record.value("automatic", Json::array());
-  for (const auto& [key, value] : record["options"].items()) {
-    if (std::ranges::count(automatic, Json(key)) > 0) {
-      continue; // chosen again by the same rule, so that it follows any option that is changed
-    }
-    if (value.is_object()) {
-      throw InvalidInput(file, fmt::format("remove the section [{}]; options stand alone", key));
-    }
-    std::string name = key == "a" ? "exponent" : key;
-    std::ranges::replace(name, '_', '-');
-    std::string list;
-    for (const Json& item : value) { // a scalar is its own only item
-      list += (list.empty() ? "" : ",") + spelled(item);
-    }
-    if (!config.options.emplace(name, list).second) {
-      throw InvalidInput(file, fmt::format("sets {} twice", name));
-    }
+                          : Json{{"options", normalized(read_toml(file), file)}};
+  if (record.contains("points") || record["options"].contains("case")) {
+    throw InvalidInput(file, "describes a grid; run it with bbpflow campaign");
   }
-  return config;
+  return to_config(record);
 }
 
 } // namespace bbpflow::cli

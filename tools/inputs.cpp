@@ -189,11 +189,25 @@ SimulationOptions Inputs::training() {
   options.engine = arguments_.choice<Engine>(
       "engine",
       {{"auto", Engine::automatic}, {"direct", Engine::direct}, {"reduced", Engine::reduced}});
-  arguments_.choice<bool>("device", {{"cpu", true}});
+  options.device =
+      arguments_.choice<Device>("device", {{"cpu", Device::cpu}, {"cuda", Device::cuda}});
   options.precision = arguments_.choice<Precision>(
       "precision", {{"double", Precision::float64}, {"float", Precision::float32}});
   options.threads = small_integer("threads");
   return options;
+}
+
+ExitOptions Inputs::exits() {
+  matrix();
+  return {.simulation = training(),
+          .simulate = !arguments_.flag("no-simulation"),
+          .rule = arguments_.choice<ExitRule>(
+              "exit-rule", {{"longest", ExitRule::longest}, {"first", ExitRule::first}}),
+          .flow_tolerance = arguments_.number("tolerance")};
+}
+
+void Inputs::matrix() {
+  arguments_.choice<bool>("matrix", {{"weight", true}});
 }
 
 int Inputs::small_integer(const std::string& name) {

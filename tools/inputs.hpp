@@ -2,9 +2,8 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "bbpflow/dynamics/flow.hpp"
+#include "bbpflow/experiments/exits.hpp"
 #include "bbpflow/model/state_file.hpp"
-#include "bbpflow/simulate/simulation.hpp"
 
 namespace bbpflow::cli {
 
@@ -16,6 +15,8 @@ public:
   FlowOptions flow(const FrameState& start);
   /// Call after start(), whose saved state says which batches are used up.
   SimulationOptions training();
+  ExitOptions exits();
+  void matrix();
 
   /// The start and the schedule where they came from files, so that run.json stands alone.
   [[nodiscard]] Json record() const;

@@ -17,27 +17,38 @@ constexpr int bad_input = 2;
 struct Command {
   std::string name;
   std::string description;
-  std::vector<OptionGroup> groups;
+  std::vector<const OptionGroup*> groups;
   int (*run)(Arguments&);
+  std::string operands; ///< a command that has any reads its own files
 };
 
 std::vector<Command> commands() {
   return {{"flow",
            "Risk and overlaps along the population flow, as CSV",
-           {flow_options, model_options, filter_options, output_options},
+           {&flow_options, &model_options, &filter_options, &output_options},
            run_flow},
           {"simulate",
            "Risk and overlaps in training, averaged over replicas, as CSV",
-           {simulate_options, model_options, filter_options, training_options, output_options},
+           {&simulate_options, &model_options, &filter_options, &training_options, &output_options},
            run_simulate},
           {"spectrum",
            "Bulk edges and labelled outliers of one state, as JSON",
-           {spectrum_options, model_options, output_options},
+           {&spectrum_options, &model_options, &output_options},
            run_spectrum},
           {"exits",
            "When each mode leaves the bulk, theory beside simulation, as CSV and a figure",
-           {exits_options, model_options, filter_options, training_options, output_options},
-           run_exits}};
+           {&exits_options, &model_options, &filter_options, &training_options, &output_options},
+           run_exits},
+          {"campaign",
+           "Those measurements over the grid in a TOML file; the same command resumes",
+           {&campaign_options, &model_options, &filter_options, &training_options},
+           run_campaign,
+           "FILE"},
+          {"merge",
+           "The tables of a campaign, from the folders of its shards",
+           {&merge_options},
+           run_merge,
+           "FOLDERS"}};
 }
 
 std::string usage() {
@@ -69,8 +80,11 @@ int dispatch(const std::vector<std::string>& words) {
   }
   for (const Command& command : commands()) {
     if (command.name == first) {
-      Arguments arguments(command.name, command.description, command.groups,
+      Arguments arguments(command.name, command.description, command.operands, command.groups,
                           {words.begin() + 1, words.end()});
+      if (command.operands.empty()) {
+        arguments.read_config();
+      }
       return command.run(arguments);
     }
   }

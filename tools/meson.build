@@ -1,13 +1,16 @@
 command = executable(
   'bbpflow',
   'arguments.cpp',
+  'campaign_commands.cpp',
   'commands.cpp',
   'config_file.cpp',
+  'grid.cpp',
   'inputs.cpp',
   'main.cpp',
   'number_lists.cpp',
   'option_groups.cpp',
   'run.cpp',
+  'run_record.cpp',
   'summaries.cpp',
   dependencies: [
     bbpflow_dep,

@@ -31,7 +31,7 @@ std::vector<double> parse_item(const std::string& option, const std::string& ite
     throw InvalidInput(option, fmt::format("the last part of '{}' counts the points, from 2 to {}",
                                            item, most_points));
   }
-  if (logarithmic && !(first > 0 && last > 0)) {
+  if (logarithmic && (first <= 0 || last <= 0)) {
     throw InvalidInput(option, fmt::format("the log range '{}' needs positive ends", item));
   }
   return spaced(first, last, count, logarithmic);

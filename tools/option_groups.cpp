@@ -1,6 +1,6 @@
 #include "option_groups.hpp"
 
-#include "bbpflow/experiments/exits.hpp"
+#include "bbpflow/experiments/campaign.hpp"
 
 #include <fmt/core.h>
 
@@ -21,6 +21,11 @@ const Option times{"times", "LIST", "",
                    "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
 const Option matrix{"matrix", "WORD", "weight", "The matrix whose spectrum is taken"};
 const Option save_states{"save-states", "", "", "Write Q, M and C to the folder states in --out"};
+const Option exit_rule{"exit-rule", "WORD", "longest",
+                       "The exit starts the longest or the first visible stretch"};
+const Option no_simulation{"no-simulation", "", "", "Theory alone"};
+const Option flow_tolerance{"tolerance", "X", shown(ExitOptions{}.flow_tolerance),
+                            "Relative error of one flow step"};
 
 } // namespace
 
@@ -56,9 +61,9 @@ const OptionGroup training_options{
      {"dataset-size", "N", "", "Reuse one data set of this size; by default batches are fresh"},
      {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"},
      {"engine", "WORD", "auto", "auto, direct or reduced (equal in law, at a cost free of d)"},
-     {"device", "WORD", "cpu", "Where to simulate"},
+     {"device", "WORD", "cpu", "cpu or cuda"},
      {"precision", "WORD", "double", "double or float"},
-     {"threads", "N", "0", "0 is all cores; results do not depend on it"}}};
+     {"threads", "N", "0", "0 is all cores; it changes no result on the CPU"}}};
 
 const OptionGroup output_options{
     "Files",
@@ -88,17 +93,37 @@ const OptionGroup exits_options{
     "Exit times",
     {times,
      matrix,
-     {"exit-rule", "WORD", "longest", "The exit starts the longest or the first visible stretch"},
-     {"no-simulation", "", "", "Theory alone"},
-     {"tolerance", "X", shown(ExitOptions{}.flow_tolerance), "Relative error of one flow step"},
+     exit_rule,
+     no_simulation,
+     flow_tolerance,
      {"format", "LIST", "png", "Figure formats, of png, pdf and svg; the figure needs --out"},
      {"title", "TEXT", "", "Title of the figure"},
      {"log-time", "", "", "Draw time on a logarithmic axis"}}};
 
+const OptionGroup campaign_options{
+    "Campaign",
+    {{"config", "FILE", "", "The same as FILE: a grid in TOML, or a run.json to repeat"},
+     {"out", "DIR", "", "Folder for the work and the results (required)"},
+     {"overwrite", "", "", "Accept changed options; replicas that still apply are reused"},
+     {"shard", "I/N", "1/1", "Do one of N shares of the work, for merge to put together"},
+     {"checkpoint-seconds", "X", shown(CampaignOptions{}.checkpoint_seconds),
+      "Time between checkpoints of a replica"},
+     {"times", "LIST", "", "Measure exit times up to the last, and curves at each"},
+     {"steps", "LIST", "", "Measure curves alone, at these steps"},
+     matrix,
+     exit_rule,
+     no_simulation,
+     flow_tolerance}};
+
+const OptionGroup merge_options{
+    "Files",
+    {{"out", "DIR", "", "Folder for the tables; with one folder, that one by default"},
+     {"overwrite", "", "", "Replace an earlier result in that folder"}}};
+
 bool is_option_of_any_command(const std::string& name) {
   return std::ranges::any_of(std::array{&model_options, &filter_options, &training_options,
                                         &output_options, &flow_options, &simulate_options,
-                                        &spectrum_options, &exits_options},
+                                        &spectrum_options, &exits_options, &campaign_options},
                              [&](const OptionGroup* group) {
                                return std::ranges::count(group->options, name, &Option::name) > 0;
                              });

@@ -14,6 +14,8 @@ extern const OptionGroup flow_options;
 extern const OptionGroup simulate_options;
 extern const OptionGroup spectrum_options;
 extern const OptionGroup exits_options;
+extern const OptionGroup campaign_options;
+extern const OptionGroup merge_options;
 
 /// One config file may serve several commands, so only a name unknown to all is a mistake.
 bool is_option_of_any_command(const std::string& name);

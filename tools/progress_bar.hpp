@@ -26,10 +26,9 @@ public:
     }
   }
 
-  void clear() const {
-    if (drawn_at_ > 0) {
-      fmt::print(stderr, "\r\033[K");
-    }
+  /// Ends the bar, and says how long it ran.
+  void finish() const {
+    fmt::print(stderr, "{}Computed in {:.4g} s.\n", drawn_at_ > 0 ? "\r\033[K" : "", seconds());
   }
 
 private:

@@ -1,8 +1,7 @@
 #include "run.hpp"
 
 #include "bbpflow/core/files.hpp"
-#include "bbpflow/core/version.hpp"
-#include "config_file.hpp"
+#include "run_record.hpp"
 
 #include <iostream>
 
@@ -25,28 +24,14 @@ Run::Run(std::string command, Arguments& arguments, const Inputs& inputs,
   files.emplace_back("run.json");
   destination_ = arguments.text("out");
   const bool overwrite = arguments.flag("overwrite");
-  bool has_old_states = false;
-  // Whatever is left in the folder must be what its run.json describes.
-  if (overwrite && exists(destination_ / "run.json")) {
-    const Json earlier = read_run_record(destination_ / "run.json");
-    if (const std::string other = earlier.value("command", ""); other != command_) {
-      throw InvalidInput("out", fmt::format("{} holds a result of `{}`; choose another folder",
-                                            destination_.string(), other));
-    }
-    has_old_states = earlier["options"].value("save-states", false);
-  }
-  if (saves_states_ || has_old_states) {
+  const Json earlier = overwrite ? record_to_replace(destination_, command_) : Json();
+  if (saves_states_ || (!earlier.is_null() && earlier["options"].value("save-states", false))) {
     files.emplace_back("states");
   }
   folder_.emplace(destination_, files, overwrite);
   // A repeat of this run must not land on its results.
   arguments.resolved().erase("out");
   arguments.resolved().erase("overwrite");
-}
-
-void Run::computed() const {
-  bar_.clear();
-  fmt::print(stderr, "Computed in {:.4g} s.\n", bar_.seconds());
 }
 
 std::filesystem::path Run::staging() const {
@@ -61,20 +46,18 @@ void Run::save_state(const std::string& name, const SavedState& state) const {
 
 int Run::finish(const std::string& result, const Status& status) {
   if (folder_) {
-    const Json record{{"format", run_format},
-                      {"format_version", run_format_version},
-                      {"program_version", version()},
-                      {"command", command_},
-                      {"status", status.ok() ? "ok" : status.message},
-                      {"options", arguments_.resolved()},
+    const Json record{{"options", arguments_.resolved()},
                       {"automatic", arguments_.automatic()},
                       {"inputs", inputs_.record()}};
     write_file(staging() / main_file_, result);
-    write_file(staging() / "run.json",
-               record.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+    write_file(staging() / "run.json", format_run_record(command_, status, record));
     folder_->commit();
     fmt::print(stderr, "Results are in {}.\n", destination_.string());
   }
+  return print_result(result, status);
+}
+
+int print_result(const std::string& result, const Status& status) {
   if (!(std::cout << result << std::flush)) {
     throw InvalidInput("standard output", "cannot be written");
   }

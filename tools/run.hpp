@@ -7,6 +7,9 @@
 
 namespace bbpflow::cli {
 
+/// Prints the main result and any failure. Returns the exit status.
+int print_result(const std::string& result, const Status& status);
+
 class Run {
 public:
   /// Claims the --out folder, if any, for `files`, run.json and the saved states.
@@ -16,8 +19,7 @@ public:
   [[nodiscard]] std::function<void(double)> progress() {
     return [this](double fraction) { bar_.show(fraction); };
   }
-  /// Ends the bar, and says how long the computation took.
-  void computed() const;
+  void computed() const { bar_.finish(); }
 
   /// Where files go until finish(). Empty without --out.
   [[nodiscard]] std::filesystem::path staging() const;

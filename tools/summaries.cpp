@@ -1,5 +1,7 @@
 #include "summaries.hpp"
 
+#include "bbpflow/report/tables.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -31,10 +33,6 @@ std::string exit_cell(const std::optional<ExitSide>& side, std::size_t mode) {
 }
 
 } // namespace
-
-const char* engine_name(Engine engine) {
-  return engine == Engine::direct ? "direct" : "reduced";
-}
 
 void print_summary(const FrameState& start, const FlowPath& path) {
   fmt::print(stderr, "Flow at {}, with eps = {:.6g}: {} steps ({} stiff), {} evaluations.\n",
@@ -96,10 +94,7 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
                  name, end);
     }
   }
-  const auto is_off = [](const std::optional<Estimate>& ratio) {
-    return ratio && std::abs(ratio->value - 1) > 0.1 + (2 * ratio->standard_error.value_or(0));
-  };
-  if (std::ranges::any_of(comparison.ratios, is_off)) {
+  if (comparison.disagrees()) {
     fmt::print(stderr,
                "The flow does not describe this simulation. It is the limit of large batches and "
                "small steps,\nand here a batch gradient starts with {:.2g} times as much noise as "
@@ -108,6 +103,37 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
   }
   if (!comparison.theory) {
     fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);
+  }
+}
+
+void print_summary(const CampaignWork& work, Share share) {
+  fmt::print(
+      stderr,
+      "{}Flows and simulations: {} found done, {} computed, of which {} from a checkpoint.\n",
+      share.count > 1 ? fmt::format("Share {} of {}. ", share.number + 1, share.count) : "",
+      work.found_done, work.computed, work.resumed);
+  if (work.damaged_checkpoints > 0) {
+    fmt::print(stderr, "Damaged checkpoints: {}. Those replicas began again.\n",
+               work.damaged_checkpoints);
+  }
+}
+
+void print_summary(const CampaignResult& result) {
+  fmt::print(stderr, "Campaign complete: points = {}.\n", result.points.size());
+  if (result.doubled > 0) {
+    fmt::print(stderr, "{} flows and simulations were given twice, and count once.\n",
+               result.doubled);
+  }
+  constexpr int most_remarks = 20;
+  int remarks = 0;
+  for (std::size_t i = 0; i < result.points.size(); ++i) {
+    const PointResult& point = result.points[i];
+    if (const std::string text = remark(point); !text.empty() && ++remarks <= most_remarks) {
+      fmt::print(stderr, "Point {}{}: {}.\n", i + 1, point_suffix(result.axes, point.labels), text);
+    }
+  }
+  if (remarks > most_remarks) {
+    fmt::print(stderr, "points.csv has remarks on {} more points.\n", remarks - most_remarks);
   }
 }
 

@@ -1,16 +1,17 @@
 // What each command tells its reader on standard error.
 #pragma once
 
-#include "bbpflow/experiments/exits.hpp"
+#include "bbpflow/experiments/campaign.hpp"
 
 namespace bbpflow::cli {
-
-const char* engine_name(Engine engine);
 
 void print_summary(const FrameState& start, const FlowPath& path);
 void print_summary(const FrameState& start, const SimulationOptions& options,
                    const LearningCurve& curve);
 void print_summary(const FrameState& state, const Spectrum& spectrum);
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end);
+
+void print_summary(const CampaignWork& work, Share share);
+void print_summary(const CampaignResult& result);
 
 } // namespace bbpflow::cli

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "bbpflow/core/files.hpp"
+#include "bbpflow/core/ranks.hpp"
 #include "bbpflow/core/version.hpp"
 #include "bbpflow/dynamics/flow.hpp"
+#include "bbpflow/experiments/campaign.hpp"
 #include "bbpflow/experiments/exits.hpp"
 #include "bbpflow/model/state_file.hpp"
 #include "bbpflow/report/exit_figure.hpp"

@@ -4,12 +4,13 @@
 #include "bbpflow/core/matrix.hpp"
 #include "core/buffer.hpp"
 
-#include <cstdint>
 #include <memory>
 #include <span>
+#include <variant>
 
 namespace bbpflow::detail {
 
+struct Samples;
 struct Stream;
 
 /// The form of c = alpha op(a) b + beta c. With beta = 0, c is only written.
@@ -58,13 +59,19 @@ public:
   virtual Scalar smallest_pivot(Mat r) = 0;
 
   /// Column j gets the standard normal vector numbered samples[j].
-  virtual void fill_normal(Mat x, const Stream& stream, std::span<const std::uint32_t> samples) = 0;
+  virtual void fill_normal(Mat x, const Stream& stream, Samples samples) = 0;
   /// The R factor of a standard normal matrix with `degrees` >= x.rows rows (Bartlett).
   virtual void fill_bartlett(Mat x, const Stream& stream, Index degrees) = 0;
   /// Multiplies row j of h by its residual |h_j|^2 / width - sum_i strengths_i inputs(i, j)^2.
   virtual void weight_by_residuals(Mat h, Mat inputs, std::span<const Scalar> strengths,
                                    Scalar width) = 0;
+
+  /// Replicas that share a device wait here for each other, so that they go on in step.
+  virtual void rejoin() {}
 };
+
+/// A back end in either precision of a simulation.
+using AnyBackend = std::variant<std::shared_ptr<Backend<float>>, std::shared_ptr<Backend<double>>>;
 
 /// The back end on this processor. Its views point to ordinary memory.
 template <class Scalar>

@@ -1,17 +1,10 @@
 // Matrices in a back end's memory. Only the back end that allocated one may read it.
 #pragma once
 
-#include <boost/align/aligned_allocator.hpp>
-
 #include <cstddef>
 #include <memory>
-#include <vector>
 
 namespace bbpflow::detail {
-
-/// Host memory that starts on a cache line, so that vectorised sums over it have one order.
-template <class Scalar>
-using AlignedVector = std::vector<Scalar, boost::alignment::aligned_allocator<Scalar, 64>>;
 
 /// A window on a row-major matrix. Kernels may read, but never write, up to 64 bytes past a row.
 template <class Scalar>
@@ -23,7 +16,8 @@ struct View {
   Size cols = 0;
   Size stride = 0;
 
-  [[nodiscard]] Scalar* row(Size i) const { return data + (i * stride); }
+  [[nodiscard]] constexpr Scalar* row(Size i) const { return data + (i * stride); }
+  [[nodiscard]] constexpr Size entries() const { return rows * cols; }
   [[nodiscard]] View row_range(Size first, Size count) const {
     return {row(first), count, cols, stride};
   }

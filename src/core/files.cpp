@@ -50,7 +50,8 @@ Matrix parse_npy(std::string bytes, const std::string& source) {
   require(file.m_shape.size() == 1 || file.m_shape.size() == 2, source,
           "holds an array with {} axes, not a matrix", file.m_shape.size());
   const double entries =
-      std::accumulate(file.m_shape.begin(), file.m_shape.end(), 1.0, std::multiplies<double>());
+      std::accumulate(file.m_shape.begin(), file.m_shape.end(), 1.0,
+                      [](double a, std::size_t b) { return a * static_cast<double>(b); });
   require(entries > 0 && entries <= size, source, "holds no numbers, or fewer than its shape says");
   const std::map<std::string, Matrix (*)(xt::detail::npy_file&)> readers{
       {"<f8", to_matrix<double>}, {"<f4", to_matrix<float>}, {"<i8", to_matrix<std::int64_t>}};

@@ -2,7 +2,11 @@
 // thread count nor the order of work can change it. The templates take scalars or SIMD packs.
 #pragma once
 
+#include "core/host_device.hpp"
+
+#ifndef __CUDACC__
 #include "core/cpu/simd.hpp"
+#endif
 
 #include <array>
 #include <bit>
@@ -25,14 +29,26 @@ struct Stream {
   std::uint32_t step = 0;
 };
 
+/// The numbers of a run of samples: from `first` on, or those at that place in a list.
+struct Samples {
+  std::ptrdiff_t first = 0;
+  const std::uint32_t* list = nullptr;
+
+  [[nodiscard]] constexpr std::uint32_t operator[](std::ptrdiff_t i) const {
+    return list != nullptr ? list[first + i] : static_cast<std::uint32_t>(first + i);
+  }
+  [[nodiscard]] constexpr Samples from(std::ptrdiff_t i) const { return {first + i, list}; }
+};
+
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). Each 32-bit word is held in the low half
 /// of a 64-bit lane; the high half is scratch, also in the result.
 template <class Lanes>
-[[gnu::always_inline]] inline std::array<Lanes, 4> philox(std::array<Lanes, 4> x,
-                                                          std::uint64_t key) {
+BBPFLOW_SHARED std::array<Lanes, 4> philox(std::array<Lanes, 4> x, std::uint64_t key) {
   std::uint64_t key_low = key & 0xffffffffU;
   std::uint64_t key_high = key >> 32U;
+#ifndef __CUDACC__ // nvcc unrolls it unasked
 #pragma GCC unroll 10
+#endif
   for (int round = 0; round < 10; ++round) {
     const Lanes first = multiply_low_halves(x[0], 0xD2511F53U);
     const Lanes second = multiply_low_halves(x[2], 0xCD9E8D57U);
@@ -45,8 +61,8 @@ template <class Lanes>
 
 /// The four words at an address.
 template <class Lanes>
-[[gnu::always_inline]] inline std::array<Lanes, 4> random_words(const Stream& stream, Lanes sample,
-                                                                std::uint32_t element) {
+BBPFLOW_SHARED std::array<Lanes, 4> random_words(const Stream& stream, Lanes sample,
+                                                 std::uint32_t element) {
   const std::uint64_t family = (stream.replica << 8U) | static_cast<std::uint32_t>(stream.purpose);
   return philox<Lanes>({Lanes{} + std::uint64_t{element}, sample,
                         Lanes{} + std::uint64_t{stream.step}, Lanes{} + family},
@@ -54,7 +70,7 @@ template <class Lanes>
 }
 
 template <class Lanes>
-[[gnu::always_inline]] inline Lanes join_words(Lanes low, Lanes high) {
+BBPFLOW_SHARED Lanes join_words(Lanes low, Lanes high) {
   return (low & std::uint64_t{0xffffffffU}) | (high << 32U);
 }
 
@@ -67,18 +83,18 @@ using BitsOf = std::conditional_t<sizeof(Scalar) == 4, std::uint32_t, std::uint6
 template <class Scalar, class Real, class Bits>
 class BoxMuller {
 public:
-  [[gnu::always_inline]] static Real radius(Bits random) {
+  BBPFLOW_SHARED static Real radius(Bits random) {
     return square_root(Scalar{-2} * logarithm(uniform(random)));
   }
 
   /// Two independent standard normals.
-  [[gnu::always_inline]] static std::array<Real, 2> normals(Real radius, Bits angle_bits) {
+  BBPFLOW_SHARED static std::array<Real, 2> normals(Real radius, Bits angle_bits) {
     // An angle in [-pi/4, pi/4); two more bits swap and negate the pair to fill the circle.
     const Real unit = std::bit_cast<Real>((angle_bits >> (width - mantissa)) | bits(1));
     const Real angle = (unit - Scalar{1.5}) * (std::numbers::pi_v<Scalar> / 2);
     const Real square = angle * angle;
-    const Real cosine = series<trigonometric_terms + 1>(square, cosine_coefficient);
-    const Real sine = angle * series<trigonometric_terms>(square, sine_coefficient);
+    const Real cosine = series<cosine_coefficient, trigonometric_terms + 1>(square);
+    const Real sine = angle * series<sine_coefficient, trigonometric_terms>(square);
     const Real signed_radius =
         std::bit_cast<Real>(std::bit_cast<Bits>(radius) ^ (angle_bits << (width - 1)));
     const auto swap = (angle_bits & Word{2}) != 0;
@@ -86,7 +102,7 @@ public:
   }
 
   /// (bits + 1/2) / 2^width, in (0, 1]. Every bit counts, which resolves the far tail.
-  [[gnu::always_inline]] static Real uniform(Bits random) {
+  BBPFLOW_SHARED static Real uniform(Bits random) {
     constexpr Word half = Word{1} << (width / 2);
     constexpr Scalar step = 1 / static_cast<Scalar>(half);
     const Real low = (to_real(random & (half - 1)) + Scalar{0.5}) * (step * step);
@@ -109,40 +125,61 @@ private:
     }
     return value;
   }
-  static constexpr auto cosine_coefficient = [](int n) {
+  static constexpr double cosine_coefficient(int n) {
     return (n % 2 == 0 ? 1 : -1) * inverse_factorial(2 * n);
-  };
-  static constexpr auto sine_coefficient = [](int n) {
+  }
+  static constexpr double sine_coefficient(int n) {
     return (n % 2 == 0 ? 1 : -1) * inverse_factorial((2 * n) + 1);
-  };
-  static constexpr auto atanh_coefficient = [](int n) { return 2.0 / ((2 * n) + 1); };
+  }
+  static constexpr double atanh_coefficient(int n) { return 2.0 / ((2 * n) + 1); }
 
-  template <int Terms, int From = 0, class Coefficient>
-  [[gnu::always_inline]] static Real series(Real x, Coefficient coefficient) {
-    constexpr auto first = static_cast<Scalar>(Coefficient{}(From));
+  template <double (*Coefficient)(int), int Terms, int From = 0>
+  BBPFLOW_SHARED static Real series(Real x) {
+    constexpr auto first = static_cast<Scalar>(Coefficient(From));
     if constexpr (From + 1 == Terms) {
       return Real{} + first;
     } else {
-      return first + (x * series<Terms, From + 1>(x, coefficient));
+      return first + (x * series<Coefficient, Terms, From + 1>(x));
     }
   }
 
   /// A small integer, converted by writing it into a mantissa.
-  [[gnu::always_inline]] static Real to_real(Bits integer) {
+  BBPFLOW_SHARED static Real to_real(Bits integer) {
     constexpr auto offset = static_cast<Scalar>(Word{1} << mantissa);
     return std::bit_cast<Real>(integer | bits(offset)) - offset;
   }
 
   /// log u = -n log 2 + 2 atanh((m - 1)/(m + 1)), for u = m / 2^n <= 1 with m near one.
-  [[gnu::always_inline]] static Real logarithm(Real u) {
+  BBPFLOW_SHARED static Real logarithm(Real u) {
     const Bits raw = std::bit_cast<Bits>(u);
     const Bits n = (bits(std::numbers::sqrt2_v<Scalar>) - raw) >> mantissa;
     const Real m = std::bit_cast<Real>(raw + (n << mantissa));
     const Real s = (m - Scalar{1}) / (m + Scalar{1});
-    return (s * series<logarithm_terms>(s * s, atanh_coefficient)) -
+    return (s * series<atanh_coefficient, logarithm_terms>(s * s)) -
            (to_real(n) * std::numbers::ln2_v<Scalar>);
   }
 };
+
+/// One address yields two coordinates of a sample in double, four in float.
+template <class Scalar>
+inline constexpr int coordinates_per_address = 16 / sizeof(Scalar);
+
+/// The normals at one address. cpu/normals.cpp draws the same for a pack of samples at once.
+template <class Scalar>
+BBPFLOW_SHARED std::array<Scalar, coordinates_per_address<Scalar>>
+normals_at(const Stream& stream, std::uint32_t sample, std::uint32_t element) {
+  using Transform = BoxMuller<Scalar, Scalar, BitsOf<Scalar>>;
+  const auto words = random_words<std::uint64_t>(stream, sample, element);
+  if constexpr (std::is_same_v<Scalar, double>) {
+    return Transform::normals(Transform::radius(join_words(words[0], words[1])),
+                              join_words(words[2], words[3]));
+  } else {
+    const auto word = [&](int i) { return static_cast<std::uint32_t>(words[i]); };
+    const auto first = Transform::normals(Transform::radius(word(0)), word(1));
+    const auto second = Transform::normals(Transform::radius(word(2)), word(3));
+    return {first[0], first[1], second[0], second[1]};
+  }
+}
 
 /// An integer below `bound`, biased by less than bound / 2^64.
 inline std::uint64_t uniform_below(const Stream& stream, std::uint32_t sample,
@@ -153,13 +190,11 @@ inline std::uint64_t uniform_below(const Stream& stream, std::uint32_t sample,
 
 /// The square root of a chi-squared variable, by Marsaglia and Tsang's gamma rejection (2000). It
 /// reads the sample's elements from the top down, clear of those that normal matrices use.
-inline double chi(const Stream& stream, std::uint32_t sample, double degrees) {
+BBPFLOW_SHARED double chi(const Stream& stream, std::uint32_t sample, double degrees) {
   using Transform = BoxMuller<double, double, std::uint64_t>;
   const double d = (degrees / 2) - (1.0 / 3);
   for (std::uint32_t element = 0xffffffffU;; element -= 2) {
-    const auto first = random_words<std::uint64_t>(stream, sample, element);
-    const double radius = Transform::radius(join_words(first[0], first[1]));
-    const double x = Transform::normals(radius, join_words(first[2], first[3]))[0];
+    const double x = normals_at<double>(stream, sample, element)[0];
     if (degrees < 2) {
       return std::abs(x);
     }

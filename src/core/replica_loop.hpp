@@ -33,42 +33,67 @@ private:
   std::mutex mutex_;
 };
 
-/// Runs `work(replica)` on several threads, and hands each result to `collect` in replica order,
-/// so that sums do not depend on timing. The first exception stops the loop and is rethrown.
-template <class Work, class Collect>
-void for_each_replica(Index replicas, int threads, Work work, Collect collect) {
-  std::atomic<Index> next = 0;
-  std::mutex mutex;
-  std::map<Index, std::invoke_result_t<Work, Index>> waiting;
-  Index collected = 0;
-  std::exception_ptr failure;
+/// The simplest crew: it calls a worker on each of `count` threads, and rethrows the first
+/// exception.
+struct Threads {
+  int count = 1;
 
-  const auto worker = [&] {
+  void operator()(const std::function<void()>& worker) const {
+    std::once_flag first;
+    std::exception_ptr failure;
+    const auto guarded = [&] {
+      try {
+        worker();
+      } catch (...) {
+        std::call_once(first, [&] { failure = std::current_exception(); });
+      }
+    };
+    {
+      std::vector<std::jthread> helpers;
+      for (int thread = 1; thread < count; ++thread) {
+        helpers.emplace_back(guarded);
+      }
+      guarded();
+    }
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+  }
+};
+
+/// Shares the calls `work(job, tools...)` among a crew's workers, each with what the crew lends it.
+/// After an exception no job begins.
+template <class Crew, class Work>
+void for_each_job(Index jobs, const Crew& crew, const Work& work) {
+  std::atomic<Index> next = 0;
+  crew([&](const auto&... tools) {
     try {
-      for (Index replica = next++; replica < replicas; replica = next++) {
-        auto result = work(replica);
-        const std::scoped_lock lock(mutex);
-        waiting.emplace(replica, std::move(result));
-        for (; waiting.contains(collected); ++collected) {
-          collect(std::move(waiting.extract(collected).mapped()));
-        }
+      for (Index job = next++; job < jobs; job = next++) {
+        work(job, tools...);
       }
     } catch (...) {
-      const std::scoped_lock lock(mutex);
-      next = replicas;
-      failure = failure ? failure : std::current_exception();
+      next = jobs;
+      throw;
     }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    for (int thread = 1; thread < threads; ++thread) {
-      helpers.emplace_back(worker);
+  });
+}
+
+/// Also hands each result to `collect`, in replica order, so that sums do not depend on timing.
+template <class Crew, class Work, class Collect>
+void for_each_replica(Index replicas, const Crew& crew, const Work& work, const Collect& collect) {
+  std::mutex mutex;
+  std::map<Index, std::function<void()>> waiting;
+  Index collected = 0;
+  for_each_job(replicas, crew, [&](Index replica, const auto&... tools) {
+    auto hand_over = [&, result = work(replica, tools...)]() mutable {
+      collect(std::move(result));
+    };
+    const std::scoped_lock lock(mutex);
+    waiting.emplace(replica, std::move(hand_over));
+    for (; waiting.contains(collected); ++collected) {
+      waiting.extract(collected).mapped()();
     }
-    worker();
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
+  });
 }
 
 } // namespace bbpflow::detail

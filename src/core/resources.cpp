@@ -63,9 +63,13 @@ void require_memory(double bytes, std::string_view remedy) {
           bytes / 1e9, memory_limit() / 1e9, remedy);
 }
 
-ThreadPlan plan_threads(int threads, Index replicas, double bytes_per_replica) {
+int thread_count(int threads) {
   require_between("threads", threads, 0, 1024);
-  const int total = threads == 0 ? usable_cores() : threads;
+  return threads == 0 ? usable_cores() : threads;
+}
+
+ThreadPlan plan_threads(int threads, Index replicas, double bytes_per_replica) {
+  const int total = thread_count(threads);
   const double fitting = std::floor(0.8 * memory_limit() / bytes_per_replica);
   const auto concurrent = static_cast<int>(
       std::clamp<double>(std::min(fitting, static_cast<double>(replicas)), 1, total));

@@ -33,6 +33,22 @@ double quantile(const std::vector<double>& ascending, double probability) {
   return below == above ? below : below + ((position - std::floor(position)) * (above - below));
 }
 
+Quantiles quantiles(std::vector<double> values) {
+  std::ranges::sort(values);
+  Quantiles result{};
+  std::ranges::transform(quantile_percents, result.begin(),
+                         [&](int percent) { return quantile(values, percent / 100.0); });
+  return result;
+}
+
+Distribution distribution(const std::vector<double>& values) {
+  RunningMean mean;
+  for (const double value : values) {
+    mean.add(value);
+  }
+  return {mean.estimate(), quantiles(values)};
+}
+
 Estimate median(std::vector<double> values) {
   std::ranges::sort(values);
   Estimate estimate{.value = quantile(values, 0.5)};

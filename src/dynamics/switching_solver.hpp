@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bbpflow/dynamics/flow.hpp"
-#include "core/buffer.hpp"
+#include "core/aligned_vector.hpp"
 
 #include <memory>
 

@@ -13,6 +13,8 @@ Vector margins_of(const FrameState& state) {
   return margins;
 }
 
+} // namespace
+
 PathExits exits_of(const CrossingTracker& tracker, const ScanPlan& plan) {
   std::vector<std::vector<Crossing>> crossings = tracker.crossings();
   for (auto& list : crossings) { // a simulation's last step may overshoot
@@ -28,8 +30,6 @@ PathExits exits_of(const CrossingTracker& tracker, const ScanPlan& plan) {
   exits.crossings = std::move(crossings);
   return exits;
 }
-
-} // namespace
 
 PathScan scan(Flow flow, const ScanPlan& plan, SharedProgress& progress) {
   const auto margins_at = [&](double time) { return margins_of(flow.state_at(time)); };
@@ -54,28 +54,31 @@ PathScan scan(Flow flow, const ScanPlan& plan, SharedProgress& progress) {
   return result;
 }
 
+void watch(const Replica& replica, double end, CrossingTracker& tracker) {
+  if (has_reached(replica.time(), std::min(1.01 * tracker.time(), end))) {
+    tracker.observe(replica.time(), margins_of(replica.state()));
+  }
+}
+
 PathScan scan(Replica replica, const ScanPlan& plan, SharedProgress& progress) {
-  const auto has_reached = [&](double time) { return replica.time() >= (1 - 1e-12) * time; };
   PathScan result;
   CrossingTracker tracker;
   auto wanted = plan.spectrum_times.begin();
   const auto spectrum_is_due = [&] {
-    return wanted != plan.spectrum_times.end() && has_reached(*wanted);
+    return wanted != plan.spectrum_times.end() && has_reached(replica.time(), *wanted);
   };
-  double last_look = 0;
+  double before = 0;
   do {
     const double now = replica.time();
-    if (has_reached(std::min(1.01 * last_look, plan.end))) {
-      tracker.observe(now, margins_of(replica.state()));
-      progress.add(now - std::exchange(last_look, now));
-    }
+    watch(replica, plan.end, tracker);
+    progress.add(now - std::exchange(before, now));
     if (spectrum_is_due()) {
       result.spectra.push_back({now, weight_spectrum(replica.state())});
     }
     while (spectrum_is_due()) {
       ++wanted;
     }
-  } while (!has_reached(plan.end) && replica.step());
+  } while (!has_reached(replica.time(), plan.end) && replica.step());
   result.exits = exits_of(tracker, plan);
   result.status = replica.status();
   result.steps = replica.steps();

@@ -24,8 +24,17 @@ struct PathScan {
 /// are then bracketed on the dense output. Adds the time covered to `progress`.
 PathScan scan(Flow flow, const ScanPlan& plan, SharedProgress& progress);
 
-/// Looks after every step, or every 1 % of the time so far if that is less often. Crossings are
-/// then interpolated.
 PathScan scan(Replica replica, const ScanPlan& plan, SharedProgress& progress);
+
+// The parts of a replica's scan.
+
+/// Whether a sum of step sizes is at `time`, up to rounding.
+[[nodiscard]] inline bool has_reached(double clock, double time) {
+  return clock >= (1 - 1e-12) * time;
+}
+/// Call after every step. It looks if 1 % of the time so far has passed since it last did, and
+/// crossings are then interpolated.
+void watch(const Replica& replica, double end, CrossingTracker& tracker);
+[[nodiscard]] PathExits exits_of(const CrossingTracker& tracker, const ScanPlan& plan);
 
 } // namespace bbpflow::detail

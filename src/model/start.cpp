@@ -4,8 +4,6 @@
 #include "core/random.hpp"
 #include "model/shape.hpp"
 
-#include <numeric>
-
 namespace bbpflow {
 
 FrameState RandomStart::draw(std::uint64_t seed, Index replica) const {
@@ -16,11 +14,9 @@ FrameState RandomStart::draw(std::uint64_t seed, Index replica) const {
 
   const auto backend = detail::make_cpu_backend<double>();
   const auto factor = backend->allocate(detail::frame_rows(dim, width, modes), width);
-  std::vector<std::uint32_t> columns(width);
-  std::iota(columns.begin(), columns.end(), 0U);
   const auto number = static_cast<std::uint32_t>(replica);
   backend->fill_normal(factor.row_range(0, modes), {seed, number, detail::Purpose::start_overlap},
-                       columns);
+                       {});
   backend->fill_bartlett(factor.row_range(modes, factor.rows - modes),
                          {seed, number, detail::Purpose::start_bulk}, dim - modes);
   return {teacher, dim, scale / std::sqrt(dim) * backend->download(factor)};

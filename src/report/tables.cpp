@@ -1,6 +1,7 @@
 #include "bbpflow/report/tables.hpp"
 
 #include "core/require.hpp"
+#include "report/exit_cells.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -77,26 +78,42 @@ std::string spectrum_json(const Spectrum& spectrum) {
   return json.dump(2) + '\n';
 }
 
-Table exit_table(const ExitComparison& comparison) {
-  Table table({"matrix", "mode", "t_theory", "t_sim", "t_sim_se", "t_theory_se", "ratio",
-               "ratio_se", "replicas", "never_theory", "never_sim", "t_capture_theory",
-               "t_capture_sim", "t_large_d", "fell_back_theory", "fell_back_sim"});
+namespace detail {
+
+Names exit_columns() {
+  return {"matrix",        "mode",      "t_theory",
+          "t_sim",         "t_sim_se",  "t_theory_se",
+          "ratio",         "ratio_se",  "replicas",
+          "never_theory",  "never_sim", "t_capture_theory",
+          "t_capture_sim", "t_large_d", "fell_back_theory",
+          "fell_back_sim"};
+}
+
+void add_exit_cells(const ExitComparison& comparison, Index mode, Table& table) {
   const ExitSide& any = comparison.either_side();
-  const auto& [theory, simulation] = std::tie(comparison.theory, comparison.simulation);
-  for (Index mode = 0; mode < std::ssize(any.exit_times); ++mode) {
-    const auto time = [&](const ExitSide& side) { return side.exit_times[mode].value; };
-    const auto error = [&](const ExitSide& side) { return side.exit_times[mode].standard_error; };
-    const auto never = [&](const ExitSide& side) { return side.never_exit[mode]; };
-    const auto capture = [&](const ExitSide& side) { return side.capture_times[mode].value; };
-    const auto fell_back = [&](const ExitSide& side) { return side.fell_back[mode]; };
-    const auto ratio = comparison.ratios.empty() ? std::nullopt : comparison.ratios[mode];
-    const auto& limit = comparison.large_dimension_times;
-    table.add(matrix_name, mode + 1, from(theory, time), from(simulation, time),
-              from(simulation, error), from(theory, error), ratio ? ratio->value : Number(),
-              ratio ? ratio->standard_error : Number(), std::ssize(any.replicas),
-              from(theory, never), from(simulation, never), from(theory, capture),
-              from(simulation, capture), limit ? (*limit)[mode] : Number(), from(theory, fell_back),
-              from(simulation, fell_back));
+  const Side& theory = comparison.theory;
+  const Side& simulation = comparison.simulation;
+  const auto time = [&](const ExitSide& side) { return side.exit_times[mode].value; };
+  const auto error = [&](const ExitSide& side) { return side.exit_times[mode].standard_error; };
+  const auto never = [&](const ExitSide& side) { return side.never_exit[mode]; };
+  const auto capture = [&](const ExitSide& side) { return side.capture_times[mode].value; };
+  const auto fell_back = [&](const ExitSide& side) { return side.fell_back[mode]; };
+  const auto ratio = comparison.ratios.empty() ? std::nullopt : comparison.ratios[mode];
+  const auto& limit = comparison.large_dimension_times;
+  table.add(matrix_name, mode + 1, from(theory, time), from(simulation, time),
+            from(simulation, error), from(theory, error), ratio ? ratio->value : Number(),
+            ratio ? ratio->standard_error : Number(), std::ssize(any.replicas), from(theory, never),
+            from(simulation, never), from(theory, capture), from(simulation, capture),
+            limit ? (*limit)[mode] : Number(), from(theory, fell_back),
+            from(simulation, fell_back));
+}
+
+} // namespace detail
+
+Table exit_table(const ExitComparison& comparison) {
+  Table table(detail::exit_columns());
+  for (Index mode = 0; mode < std::ssize(comparison.either_side().exit_times); ++mode) {
+    detail::add_exit_cells(comparison, mode, table);
   }
   return table;
 }

@@ -3,6 +3,7 @@
 #include "core/backend.hpp"
 #include "simulate/layout.hpp"
 #include "simulate/sample_order.hpp"
+#include "simulate/trainer.hpp"
 
 #include <limits>
 
@@ -18,9 +19,9 @@ class BatchGradient {
 public:
   BatchGradient(Backend<Scalar>& backend, const FrameState& start, const Vector& strengths,
                 const Layout& layout, const SimulationOptions& options, Index replica)
-      : backend_(backend), layout_(layout), order_(options, replica, layout.block),
-        batch_(options.batch), outside_dim_(start.dim() - layout.frame_rows),
-        width_(static_cast<Scalar>(start.width())), strengths_(strengths.begin(), strengths.end()),
+      : backend_(backend), layout_(layout), order_(options, replica), batch_(options.batch),
+        outside_dim_(start.dim() - layout.frame_rows), width_(static_cast<Scalar>(start.width())),
+        strengths_(strengths.begin(), strengths.end()),
         inputs_(backend.allocate(layout.frame_rows, layout.block)),
         stack_(backend.allocate(covariance_rows() + layout.block, layout.rank)),
         bartlett_(backend.allocate(layout.outside_rows, std::min(batch_, layout.rank))),
@@ -49,6 +50,20 @@ public:
                       {.alpha = normalisation()});
   }
 
+  void save(Snapshot& snapshot) const {
+    snapshot.by_cholesky = by_cholesky_;
+    snapshot.sample_order = order_.permutation();
+  }
+
+  bool restore(const Snapshot& snapshot) {
+    const bool fits = snapshot.sample_order.size() == order_.permutation().size();
+    if (fits) {
+      by_cholesky_ = snapshot.by_cholesky;
+      order_.set_permutation(snapshot.sample_order);
+    }
+    return fits;
+  }
+
 private:
   [[nodiscard]] Index covariance_rows() const {
     return layout_.outside_rows > 0 ? layout_.rank : 0;
@@ -70,7 +85,7 @@ private:
       const View<Scalar> weighted = stack_.row_range(kept, count);
       const Scalar so_far = first == 0 ? 0 : 1;
 
-      backend_.fill_normal(inputs, order_.stream(Purpose::batch), order_.samples(first, count));
+      backend_.fill_normal(inputs, order_.stream(Purpose::batch), order_.samples().from(first));
       backend_.multiply(inputs, weights, weighted, {.transpose_a = true});
       backend_.weight_by_residuals(weighted, inputs, strengths_, width_);
       backend_.multiply(inputs, weighted, inside, {.alpha = normalisation(), .beta = so_far});

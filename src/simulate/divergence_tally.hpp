@@ -18,6 +18,8 @@ public:
     }
   }
 
+  [[nodiscard]] Index count() const { return count_; }
+
   [[nodiscard]] Status status() const {
     if (count_ == 0) {
       return {};

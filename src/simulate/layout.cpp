@@ -11,7 +11,6 @@ namespace {
 
 using detail::Layout;
 using detail::require;
-using detail::require_between;
 
 /// The momentum buffer joins the frame as further columns.
 Index frame_columns(Index rank, const SimulationOptions& options) {
@@ -22,19 +21,27 @@ Index largest_rank(const FrameState& start) {
   return std::min(start.dim(), start.width());
 }
 
+/// On the CPU a block of inputs should stay in cache between its two uses, yet repay reading the
+/// weights. A GPU wants few, large calls.
+Index block_size(Index rows, Index rank, Device device) {
+  const auto filling = [&](Index entries, Index most) {
+    return std::clamp<Index>(entries / rows / 64 * 64, 64, most);
+  };
+  return device == Device::cuda ? filling(1 << 22, 8192)
+         : rank >= 128          ? 256
+                                : filling(1 << 17, 256);
+}
+
 Layout layout_with(Engine engine, const FrameState& start, Index rank,
                    const SimulationOptions& options) {
   const Index rows =
       engine == Engine::direct
           ? start.dim()
           : detail::frame_rows(start.dim(), frame_columns(rank, options), start.modes());
-  // A block of inputs should stay in cache between its two uses, yet repay reading the weights.
-  constexpr Index cached_entries = 1 << 17;
-  const Index block = std::clamp<Index>(cached_entries / rows / 64 * 64, 64, 256);
   return {.rank = rank,
           .frame_rows = rows,
           .outside_rows = std::min({start.dim() - rows, options.batch, rank}),
-          .block = std::min(options.batch, rank >= 128 ? 256 : block)};
+          .block = std::min(options.batch, block_size(rows, rank, options.device))};
 }
 
 /// Multiply-adds in a step, without the filter. A normal draw costs about 40, and QR runs at a
@@ -74,6 +81,10 @@ void require_float_suffices(const FrameState& start, const SimulationOptions& op
 
 } // namespace
 
+const char* engine_name(Engine engine) {
+  return engine == Engine::automatic ? "auto" : engine == Engine::direct ? "direct" : "reduced";
+}
+
 Engine resolve_engine(const FrameState& start, const SimulationOptions& options) {
   if (options.engine != Engine::automatic) {
     return options.engine;
@@ -91,7 +102,7 @@ Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& 
   return layout_with(resolve_engine(start, options), start, rank, options);
 }
 
-double validate(const FrameState& start, const SimulationOptions& options) {
+Footprint validate(const FrameState& start, const SimulationOptions& options) {
   validate(options.filter);
   require_workable_size(start);
   require(options.momentum >= 0 && options.momentum < 1, "momentum",
@@ -119,19 +130,26 @@ double validate(const FrameState& start, const SimulationOptions& options) {
   }
 
   const Layout layout = layout_for(start, largest_rank(start), options);
-  const double padded = static_cast<double>(layout.rank + 16);
+  const auto padded = static_cast<double>(layout.rank + 16);
+  const auto block = static_cast<double>(layout.block + 16);
   const double step =
-      ((4 * static_cast<double>(layout.rows())) + (10 * padded)) * padded +
-      (static_cast<double>(layout.frame_rows) * static_cast<double>(layout.block + 16));
-  const double bytes = (step * (narrow ? sizeof(float) : sizeof(double))) +
-                       (3 * matrix_bytes(layout.frame_rows, layout.rank)) +
-                       state_bytes(start.dim(), start.width(), start.modes()) +
-                       (4 * static_cast<double>(options.dataset_size.value_or(0)));
-  require_memory(bytes, resolve_engine(start, options) == Engine::direct
-                            ? "reduce the dimension or width, or use the reduced engine with fresh "
-                              "batches, whose cost is free of the dimension"
-                            : "reduce the width or the number of modes");
+      (((4 * static_cast<double>(layout.rows())) + (10 * padded) + block) * padded) +
+      (static_cast<double>(layout.frame_rows) * block);
+  const Footprint bytes{.backend = step * (narrow ? 4 : 8),
+                        .host = (3 * matrix_bytes(layout.frame_rows, layout.rank)) +
+                                state_bytes(start.dim(), start.width(), start.modes()) +
+                                (4 * static_cast<double>(options.dataset_size.value_or(0)))};
+  require_memory(options.device == Device::cpu ? bytes.total() : bytes.host,
+                 resolve_engine(start, options) == Engine::direct
+                     ? "reduce the dimension or width, or use the reduced engine with fresh "
+                       "batches, whose cost is free of the dimension"
+                     : "reduce the width or the number of modes");
   return bytes;
+}
+
+void require_steps(const std::vector<Index>& steps, const SimulationOptions& options) {
+  require_increasing("steps", steps);
+  require_between("steps", steps.back(), 0, most_steps - options.first_batch);
 }
 
 } // namespace detail

@@ -20,7 +20,17 @@ struct Layout {
 
 Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& options);
 
-/// Checks the options and that one replica fits in memory. Returns the bytes it needs.
-double validate(const FrameState& start, const SimulationOptions& options);
+/// The bytes that one replica needs.
+struct Footprint {
+  double backend = 0; ///< in the memory of the device that runs it
+  double host = 0;
+
+  [[nodiscard]] double total() const { return backend + host; }
+};
+
+/// Checks the options, and that one replica fits in the host's memory.
+Footprint validate(const FrameState& start, const SimulationOptions& options);
+
+void require_steps(const std::vector<Index>& steps, const SimulationOptions& options);
 
 } // namespace bbpflow::detail

@@ -4,7 +4,6 @@
 #include "core/random.hpp"
 
 #include <numeric>
-#include <span>
 #include <vector>
 
 namespace bbpflow::detail {
@@ -13,10 +12,9 @@ namespace bbpflow::detail {
 /// even a reused data set is stored.
 class SampleOrder {
 public:
-  SampleOrder(const SimulationOptions& options, Index replica, Index block)
+  SampleOrder(const SimulationOptions& options, Index replica)
       : stream_{options.seed, static_cast<std::uint32_t>(replica)}, batch_(options.batch),
-        reused_(options.dataset_size.has_value()), numbers_(options.dataset_size.value_or(block)),
-        position_(-batch_) {
+        reused_(options.dataset_size.has_value()), numbers_(options.dataset_size.value_or(0)) {
     std::iota(numbers_.begin(), numbers_.end(), 0U);
   }
 
@@ -25,7 +23,7 @@ public:
     stream_.step = static_cast<std::uint32_t>(number);
     if (reused_) {
       const Index size = std::ssize(numbers_);
-      position_ = position_ + (2 * batch_) <= size ? position_ + batch_ : 0;
+      position_ = number % (size / batch_) * batch_;
       for (Index i = position_; i < position_ + batch_; ++i) {
         const std::uint64_t offset =
             uniform_below(stream(Purpose::shuffle), static_cast<std::uint32_t>(i), size - i);
@@ -40,21 +38,19 @@ public:
             reused_ && purpose == Purpose::batch ? 0 : stream_.step};
   }
 
-  /// The numbers of `count` samples of this batch, at most a block of them.
-  std::span<const std::uint32_t> samples(Index first, Index count) {
-    if (reused_) {
-      return std::span(numbers_).subspan(position_ + first, count);
-    }
-    std::iota(numbers_.begin(), numbers_.end(), static_cast<std::uint32_t>(first));
-    return std::span(numbers_).first(count);
-  }
+  /// The numbers of this batch's samples.
+  [[nodiscard]] Samples samples() const { return {position_, reused_ ? numbers_.data() : nullptr}; }
+
+  /// Of the data set, as shuffled so far.
+  [[nodiscard]] const std::vector<std::uint32_t>& permutation() const { return numbers_; }
+  void set_permutation(std::vector<std::uint32_t> numbers) { numbers_ = std::move(numbers); }
 
 private:
   Stream stream_;
   Index batch_;
   bool reused_;
   std::vector<std::uint32_t> numbers_;
-  Index position_;
+  Index position_ = 0;
 };
 
 } // namespace bbpflow::detail

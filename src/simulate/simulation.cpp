@@ -2,8 +2,9 @@
 
 #include "core/replica_loop.hpp"
 #include "model/shape.hpp"
+#include "simulate/crew.hpp"
 #include "simulate/divergence_tally.hpp"
-#include "simulate/layout.hpp"
+#include "simulate/trainer.hpp"
 
 namespace bbpflow {
 namespace {
@@ -15,11 +16,9 @@ struct Record {
   Index steps = 0;
 };
 
-Record train(const FrameState& start, Index number, const std::vector<Index>& steps,
-             const SimulationOptions& options, const SimulationObservers& observers,
-             detail::SharedProgress& progress) {
-  Replica replica(start, options, number);
-  Matrix columns(2 + start.modes(), std::ssize(steps));
+Record train(Replica replica, Index number, Index modes, const std::vector<Index>& steps,
+             const SimulationObservers& observers, detail::SharedProgress& progress) {
+  Matrix columns(2 + modes, std::ssize(steps));
   Index reached = 0;
   for (const Index step : steps) {
     while (replica.steps() < step && replica.step()) {
@@ -45,22 +44,20 @@ Result<LearningCurve> simulate(const Start& start, const std::vector<Index>& ste
   const FrameState first = start.state(options.seed);
   const Index observables = 2 + first.modes();
   const double record_bytes = detail::matrix_bytes(observables, std::ssize(steps));
-  const double bytes = detail::validate(first, options) + (2 * record_bytes);
-  detail::require_increasing("steps", steps);
-  detail::require_between("steps", steps.back(), 0, detail::most_steps - options.first_batch);
-  detail::require_memory(bytes + (12 * record_bytes), "ask for fewer steps to be reported");
+  detail::Footprint bytes = detail::validate(first, options);
+  bytes.host += 2 * record_bytes;
+  detail::require_steps(steps, options);
+  detail::require_memory(bytes.host + (12 * record_bytes), "ask for fewer steps to be reported");
 
-  const auto plan = detail::plan_threads(options.threads, options.replicas, bytes);
-  SimulationOptions each = options;
-  each.threads = plan.threads_per_replica;
   detail::SharedProgress progress(observers.progress, static_cast<double>(options.replicas) *
                                                           static_cast<double>(steps.back()));
   std::vector<std::vector<RunningMean>> means(steps.size(), std::vector<RunningMean>(observables));
   detail::DivergenceTally divergences;
   detail::for_each_replica(
-      options.replicas, plan.concurrent_replicas,
-      [&](Index number) {
-        return train(start.state(options.seed, number), number, steps, each, observers, progress);
+      options.replicas, detail::Crew(options, options.replicas, bytes),
+      [&](Index number, const detail::AnyBackend& backend) {
+        return train(replica_on(backend, start.state(options.seed, number), options, number),
+                     number, first.modes(), steps, observers, progress);
       },
       [&](const Record& record) {
         divergences.add(record.status, record.steps);

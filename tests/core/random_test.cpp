@@ -4,8 +4,6 @@
 
 #include <boost/math/special_functions/gamma.hpp>
 
-#include <numeric>
-
 using namespace bbpflow;
 using namespace bbpflow::test;
 using detail::Purpose;
@@ -32,9 +30,7 @@ template <class Scalar>
 Matrix normals(Index rows, Index first, Index count, const Stream& stream, int threads = 1) {
   const auto backend = detail::make_cpu_backend<Scalar>(threads);
   const auto x = backend->allocate(rows, count);
-  std::vector<std::uint32_t> samples(count);
-  std::iota(samples.begin(), samples.end(), static_cast<std::uint32_t>(first));
-  backend->fill_normal(x, stream, samples);
+  backend->fill_normal(x, stream, {first});
   return backend->download(x);
 }
 

@@ -51,11 +51,12 @@ TEST_CASE("replicas are collected in order, and an exception gets out") {
     std::this_thread::sleep_for(std::chrono::microseconds(number % 3 == 0 ? 500 : 0));
     return number;
   };
-  detail::for_each_replica(50, 4, uneven, collect);
+  detail::for_each_replica(50, detail::Threads{4}, uneven, collect);
   CHECK(order.size() == 50);
   CHECK(std::ranges::is_sorted(order));
   const auto failing = [](Index number) {
     return number == 7 ? throw std::domain_error("") : number;
   };
-  CHECK_THROWS_AS(detail::for_each_replica(50, 4, failing, collect), std::domain_error);
+  CHECK_THROWS_AS(detail::for_each_replica(50, detail::Threads{4}, failing, collect),
+                  std::domain_error);
 }

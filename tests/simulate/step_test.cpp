@@ -24,14 +24,13 @@ Matrix trained_by_definition(Matrix weights, const Vector& strengths,
   const DenseModel dense{Matrix::Identity(weights.rows(), strengths.size()), strengths};
   const auto backend = detail::make_cpu_backend<double>();
   const auto inputs = backend->allocate(weights.rows(), options.batch);
-  detail::SampleOrder order(options, 0, options.batch);
+  detail::SampleOrder order(options, 0);
   const double eta = options.policy.at(0, {}).eta;
   const double beta = options.momentum;
   Matrix velocity = 0 * weights;
   for (Index step = 0; step < steps; ++step) {
     order.begin_batch(step);
-    backend->fill_normal(inputs, order.stream(detail::Purpose::batch),
-                         order.samples(0, options.batch));
+    backend->fill_normal(inputs, order.stream(detail::Purpose::batch), order.samples());
     const Matrix gradient = dense.batch_gradient(weights, backend->download(inputs));
     velocity = beta * velocity + (1 - beta) * gradient;
     const Matrix update = options.nesterov ? beta * velocity + (1 - beta) * gradient : velocity;
@@ -81,11 +80,13 @@ TEST_CASE("the direct engine takes the defined step with every optimiser") {
 }
 
 TEST_CASE("each epoch visits a data set once, in a new order") {
-  detail::SampleOrder order({.batch = 4, .dataset_size = 12, .seed = seed()}, 0, 4);
+  detail::SampleOrder order({.batch = 4, .dataset_size = 12, .seed = seed()}, 0);
   std::array<std::vector<std::uint32_t>, 2> epochs;
   for (Index step = 0; step < 6; ++step) {
     order.begin_batch(step);
-    std::ranges::copy(order.samples(0, 4), std::back_inserter(epochs[step / 3]));
+    for (Index i = 0; i < 4; ++i) {
+      epochs[step / 3].push_back(order.samples()[i]);
+    }
     CHECK(order.stream(detail::Purpose::batch).step == 0);
   }
   CHECK(epochs[0] != epochs[1]);

@@ -1,59 +1,12 @@
-// The command line, run as a user runs it.
-#include "support/testing.hpp"
+#include "support/session.hpp"
 
 #include <nlohmann/json.hpp>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cstdlib>
 
 using namespace bbpflow;
 using namespace bbpflow::test;
 using Json = nlohmann::json;
 
 namespace {
-
-struct Outcome {
-  int status;
-  std::string out;
-  std::string err;
-  long peak_kilobytes;
-
-  [[nodiscard]] Matrix numbers() const { return parse_number_table(out, "output").values; }
-  [[nodiscard]] std::string header() const { return out.substr(0, out.find('\n')); }
-};
-
-/// A folder with a few input files, in which commands run.
-class Session : public Scratch {
-public:
-  Session() {
-    write("w.csv", "0.3,-0.1\n0.1,0.2\n0.5,0.1\n-0.2,0.6\n");
-    write("schedule.csv", "t,a\n0,1\n1,0\n");
-  }
-
-  /// `arguments` are read by the shell.
-  Outcome run(const std::string& arguments) const {
-    const std::string line = "cd '" + (*this / "").string() + "' && exec '" BBPFLOW_COMMAND "' " +
-                             arguments + " >.out 2>.err";
-    const pid_t child = fork();
-    if (child == 0) {
-      execl("/bin/sh", "sh", "-c", line.c_str(), nullptr);
-      _exit(127);
-    }
-    int status = 0;
-    rusage usage{};
-    wait4(child, &status, 0, &usage);
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(*this / ".out"),
-            read_file(*this / ".err"), usage.ru_maxrss};
-  }
-
-  Outcome ok(const std::string& arguments) const {
-    Outcome outcome = run(arguments);
-    REQUIRE_MESSAGE(outcome.status == 0, arguments, ": ", outcome.err);
-    return outcome;
-  }
-};
 
 const std::string small = " --dim 30 --width 4 --modes 2 ";
 
@@ -197,6 +150,23 @@ TEST_CASE_FIXTURE(Session, "a failed computation exits with 1 and prints only so
   CHECK(run("flow" + small + "-a 0 --eps 0 --times 30").status == 1);
 }
 
+TEST_CASE_FIXTURE(Session, "--device cuda uses a sound GPU or none, and never the CPU instead") {
+  const std::string simulate = "simulate" + small + "--steps 0:10:3 --batch 50";
+  const std::string exits = "exits" + small + "-a 1 --times 1 --replicas 3 --batch 50";
+  for (const std::string& command : {simulate, exits}) {
+    refuses(command + " --device cuda", "CUDA", "env CUDA_VISIBLE_DEVICES=");
+  }
+  const std::string fake = with_fake_gpu();
+  const Outcome on_gpu = ok(simulate + " --device cuda", fake);
+  const Outcome on_cpu = ok(simulate, fake);
+  CHECK(distance(on_gpu.numbers(), on_cpu.numbers()) < 1e-9);
+  CHECK(contains(on_gpu.err, "Fake GPU"));
+  CHECK_FALSE(contains(on_cpu.err, "Fake GPU"));
+  CHECK(contains(ok(exits + " --device cuda --precision float", fake).out, "weight,2,"));
+  refuses(simulate + " --device cuda", "disagrees with the CPU",
+          fake + "BBPFLOW_TEST_FAULTY_GPU=1");
+}
+
 TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
   write("nan.csv", "1,2\n3,nan\n");
   write("typo.toml", "widht = 3\n");
@@ -239,19 +209,14 @@ TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
            {"simulate --steps 1 --weight-decay=-1", "--weight-decay"},
            {"simulate --steps 1 --optimizer adam", "muon or sgd"},
            {"simulate --steps 1 --optimizer sgd -a 0.5", "--exponent"},
-           {"simulate --steps 1 --device cuda", "--device"},
+           {"simulate --steps 1 --device gpu", "cpu or cuda"},
            {"simulate --steps 1 --dim 1e12 --engine direct", "reduced engine"},
            {"spectrum --matrix loss", "--matrix"},
            {"exits --times 0", "--times"},
            {"exits --times 1 --eta 2", "longer than the whole run"},
            {"exits --times 1e12", "raise eta"},
            {"exits --times 1 --out x --format gif", "--format"}}) {
-    const Outcome outcome = run(arguments);
-    CAPTURE(arguments);
-    CAPTURE(outcome.err);
-    CHECK(outcome.status == 2);
-    CHECK(outcome.out.empty());
-    CHECK(contains(outcome.err, cause));
+    refuses(arguments, cause);
   }
 }
 
@@ -265,8 +230,8 @@ TEST_CASE_FIXTURE(Session, "memory grows with neither the steps nor the batch") 
   const std::string once = small + "--replicas 1 --eta 1e-3 ";
   CHECK(growth("simulate" + once + "--batch 8 --steps ", "10", "300000") < 1000);
   CHECK(growth("exits" + once + "--batch 8 -a 1 --times ", "1", "300") < 1000);
-  for (const std::string engine :
-       {"direct", "reduced"}) { // the whole batch would take 200 MB or more
+  // The whole batch would take 200 MB or more.
+  for (const char* engine : {"direct", "reduced"}) {
     CHECK(growth("simulate" + once + "--steps 1 --engine " + engine + " --batch ", "1000", "4e6") <
           1000);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -31,5 +32,18 @@ private:
 
 /// The quantile of ascending values, interpolated between neighbours.
 [[nodiscard]] double quantile(const std::vector<double>& ascending, double probability);
+
+inline constexpr std::array quantile_percents{5, 25, 50, 75, 95};
+using Quantiles = std::array<double, quantile_percents.size()>;
+
+/// At those percents, of values that may include +infinity.
+[[nodiscard]] Quantiles quantiles(std::vector<double> values);
+
+struct Distribution {
+  Estimate mean;
+  Quantiles quantiles{};
+};
+
+[[nodiscard]] Distribution distribution(const std::vector<double>& values);
 
 } // namespace bbpflow

@@ -58,6 +58,8 @@ struct ExitComparison {
 
   /// The theory if there is one, else the simulation.
   [[nodiscard]] const ExitSide& either_side() const;
+  /// Whether a ratio is further from 1 than 10 % and two standard errors.
+  [[nodiscard]] bool disagrees() const;
 };
 
 struct ExitOptions {

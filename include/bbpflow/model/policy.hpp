@@ -55,6 +55,8 @@ public:
 
   [[nodiscard]] Control at(double time, const CurrentState& state) const;
 
+  [[nodiscard]] bool has_callback() const { return callback_ != nullptr; }
+  [[nodiscard]] const std::optional<Schedule>& schedule() const { return schedule_; }
   /// The first time after `time` at which the control may jump or bend, or infinity.
   [[nodiscard]] double next_breakpoint(double time) const;
   /// The exponent, if it is known not to change.

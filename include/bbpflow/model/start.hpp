@@ -26,6 +26,8 @@ public:
   Start(FrameState state) : source_(std::move(state)) {}    // NOLINT(*-explicit-constructor)
 
   [[nodiscard]] bool is_random() const { return std::holds_alternative<RandomStart>(source_); }
+  /// Null for a given state.
+  [[nodiscard]] const RandomStart* random() const { return std::get_if<RandomStart>(&source_); }
   [[nodiscard]] FrameState state(std::uint64_t seed, Index replica = 0) const;
 
 private:

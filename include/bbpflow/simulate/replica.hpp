@@ -10,6 +10,13 @@
 
 namespace bbpflow {
 
+namespace detail {
+class Trainer;
+struct Snapshot;
+} // namespace detail
+
+enum class Device { cpu, cuda };
+
 enum class Engine {
   automatic, ///< the cheaper of those that apply
   direct,    ///< draws every coordinate of every sample
@@ -39,8 +46,14 @@ struct SimulationOptions {
 
   Engine engine = Engine::automatic;
   Precision precision = Precision::float64; ///< or float32
-  int threads = 0;                          ///< zero for all cores; never changes a result
+  int threads = 0;                          ///< zero for all cores; changes no bit on the CPU
+  /// A GPU draws the same numbers, so it agrees with the CPU up to rounding.
+  Device device = Device::cpu;
+  int gpu = 0; ///< which of those visible, modulo their number
 };
+
+/// "auto", "direct" or "reduced".
+[[nodiscard]] const char* engine_name(Engine engine);
 
 /// The engine that will run: direct or reduced.
 [[nodiscard]] Engine resolve_engine(const FrameState& start, const SimulationOptions& options);
@@ -63,7 +76,10 @@ public:
   [[nodiscard]] FrameState state() const;
   [[nodiscard]] const Status& status() const { return status_; }
 
-  class Trainer;
+  // For the library's batches and checkpoints.
+  Replica(std::unique_ptr<detail::Trainer> trainer, const SimulationOptions& options, Index number);
+  [[nodiscard]] detail::Snapshot snapshot() const;
+  bool restore(const detail::Snapshot& snapshot);
 
 private:
   Policy policy_;
@@ -72,7 +88,7 @@ private:
   Index steps_ = 0;
   long double time_ = 0;
   Status status_;
-  std::unique_ptr<Trainer> trainer_;
+  std::unique_ptr<detail::Trainer> trainer_;
 };
 
 } // namespace bbpflow

@@ -3,6 +3,7 @@
 #include "bbpflow/core/matrix.hpp"
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 namespace bbpflow {
@@ -25,11 +26,19 @@ class CrossingTracker {
 public:
   using MarginsAt = std::function<Vector(double time)>;
 
+  CrossingTracker() = default;
+  /// Goes on from what another tracker's three accessors gave.
+  CrossingTracker(double time, Vector margins, std::vector<std::vector<Crossing>> crossings)
+      : time_(time), margins_(std::move(margins)), crossings_(std::move(crossings)) {}
+
   /// Takes the margins at the next time. A change of sign is located by bracketing if `margins_at`
   /// covers the time since the last call, since margins jump where labels swap; otherwise by
   /// linear interpolation.
   void observe(double time, const Vector& margins, const MarginsAt& margins_at = {});
 
+  /// Of the last observation.
+  [[nodiscard]] double time() const { return time_; }
+  [[nodiscard]] const Vector& margins() const { return margins_; }
   /// For each mode, in order of time.
   [[nodiscard]] const std::vector<std::vector<Crossing>>& crossings() const { return crossings_; }
 

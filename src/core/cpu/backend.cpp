@@ -5,8 +5,6 @@
 #include "core/cpu/simd.hpp"
 #include "core/random.hpp"
 
-#include <numeric>
-
 namespace bbpflow::detail {
 
 namespace {
@@ -93,7 +91,7 @@ public:
     return smallest;
   }
 
-  void fill_normal(Mat x, const Stream& stream, std::span<const std::uint32_t> samples) override {
+  void fill_normal(Mat x, const Stream& stream, Samples samples) override {
     if constexpr (simulates) {
       return detail::fill_normal(x, stream, samples, threads_);
     }
@@ -101,12 +99,11 @@ public:
   }
 
   void fill_bartlett(Mat x, const Stream& stream, Index degrees) override {
-    std::vector<std::uint32_t> columns(x.cols);
-    std::iota(columns.begin(), columns.end(), 0U);
-    fill_normal(x, stream, columns);
+    fill_normal(x, stream, {});
     for (Index i = 0; i < x.rows; ++i) {
       std::fill_n(x.row(i), i, Scalar{0});
-      x.row(i)[i] = static_cast<Scalar>(chi(stream, columns[i], static_cast<double>(degrees - i)));
+      x.row(i)[i] = static_cast<Scalar>(
+          chi(stream, static_cast<std::uint32_t>(i), static_cast<double>(degrees - i)));
     }
   }
 

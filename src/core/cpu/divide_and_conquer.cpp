@@ -1,3 +1,4 @@
+#include "core/aligned_vector.hpp"
 #include "core/backend.hpp"
 #include "core/cpu/kernels.hpp"
 

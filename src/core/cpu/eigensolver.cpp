@@ -191,7 +191,7 @@ void SymmetricEigensolver<Scalar>::tridiagonalize() {
       store(u + col, updated);
       squares += updated * updated;
     }
-    const Scalar others = sum_lanes<Scalar>(squares);
+    const auto others = sum_lanes<Scalar>(squares);
 
     Scalar normalisation = 0;
     Scalar reduced = last;

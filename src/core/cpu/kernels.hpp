@@ -3,13 +3,13 @@
 
 #include "core/cpu/tridiagonal.hpp"
 
-#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
 
 namespace bbpflow::detail {
 
+struct Samples;
 struct Stream;
 template <class Scalar>
 struct Product;
@@ -23,8 +23,7 @@ void multiply(View<Scalar> a, View<Scalar> b, View<Scalar> c, const Product<Scal
               int threads);
 
 template <class Scalar>
-void fill_normal(View<Scalar> x, const Stream& stream, std::span<const std::uint32_t> samples,
-                 int threads);
+void fill_normal(View<Scalar> x, const Stream& stream, Samples samples, int threads);
 
 /// Householder reduction to tridiagonal form, then a tridiagonal solver. It keeps its work space.
 template <class Scalar>

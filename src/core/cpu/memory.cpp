@@ -1,3 +1,4 @@
+#include "core/aligned_vector.hpp"
 #include "core/cpu/kernels.hpp"
 
 namespace bbpflow::detail {

@@ -9,10 +9,6 @@ namespace {
 using Size = std::ptrdiff_t;
 using Lanes = Pack<std::uint64_t>;
 
-/// One address yields two coordinates of a sample in double, four in float.
-template <class Scalar>
-constexpr Size coordinates_per_address = 16 / sizeof(Scalar);
-
 /// Samples are numbered in lanes as wide as the scalar.
 template <class Scalar>
 using Bits = Pack<BitsOf<Scalar>>;
@@ -35,12 +31,13 @@ random_bits(const Stream& stream, Bits<Scalar> samples, std::uint32_t element) {
 
 /// Addresses [first, last) of every column of x, which has at most `Group` packs of columns.
 template <Size Group, class Scalar>
-void fill_group(View<Scalar> x, Stream stream, std::span<const std::uint32_t> samples, Size first,
-                Size last) {
+void fill_group(View<Scalar> x, Stream stream, Samples samples, Size first, Size last) {
   constexpr Size coordinates = coordinates_per_address<Scalar>;
   using Transform = BoxMuller<Scalar, Pack<Scalar>, Bits<Scalar>>;
   BitsOf<Scalar> numbers[Group * lanes<Scalar>] = {};
-  std::copy(samples.begin(), samples.end(), numbers);
+  for (Size col = 0; col < x.cols; ++col) {
+    numbers[col] = samples[col];
+  }
   const Size count = packs<Scalar>(x.cols);
 
   // Three short loops overlap their iterations better than one long chain of dependent steps.
@@ -73,8 +70,7 @@ void fill_group(View<Scalar> x, Stream stream, std::span<const std::uint32_t> sa
 } // namespace
 
 template <class Scalar>
-void fill_normal(View<Scalar> x, const Stream& stream, std::span<const std::uint32_t> samples,
-                 int threads) {
+void fill_normal(View<Scalar> x, const Stream& stream, Samples samples, int threads) {
   constexpr Size group = 32;
   constexpr Size coordinates = coordinates_per_address<Scalar>;
   constexpr Size operations_per_normal = 50;
@@ -83,13 +79,13 @@ void fill_normal(View<Scalar> x, const Stream& stream, std::span<const std::uint
       useful_threads(threads, operations_per_normal * x.rows * x.cols), [&](int part, int parts) {
         for (Size col = 0; col < x.cols; col += group * lanes<Scalar>) {
           const Size cols = std::min(group * lanes<Scalar>, x.cols - col);
-          fill_group<group>(x.col_range(col, cols), stream, samples.subspan(col, cols),
+          fill_group<group>(x.col_range(col, cols), stream, samples.from(col),
                             addresses * part / parts, addresses * (part + 1) / parts);
         }
       });
 }
 
-template void fill_normal(View<float>, const Stream&, std::span<const std::uint32_t>, int);
-template void fill_normal(View<double>, const Stream&, std::span<const std::uint32_t>, int);
+template void fill_normal(View<float>, const Stream&, Samples, int);
+template void fill_normal(View<double>, const Stream&, Samples, int);
 
 } // namespace bbpflow::detail

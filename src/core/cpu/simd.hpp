@@ -1,6 +1,8 @@
 // The widest vectors of the target processor, through the compiler's vector extensions.
 #pragma once
 
+#include "core/host_device.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -116,42 +118,36 @@ template <class Scalar>
 
 template <class Real>
 [[gnu::always_inline]] inline Real square_root(Real x) {
-  if constexpr (std::is_floating_point_v<Real>) {
-    return std::sqrt(x);
-  } else {
-    constexpr int count = sizeof x / sizeof x[0];
-    Real root;
+  constexpr int count = sizeof x / sizeof x[0];
+  Real root;
 #pragma GCC unroll 1 // left whole for the vectoriser
-    for (int lane = 0; lane < count; ++lane) {
-      root[lane] = std::sqrt(x[lane]);
-    }
-    return root;
+  for (int lane = 0; lane < count; ++lane) {
+    root[lane] = std::sqrt(x[lane]);
   }
+  return root;
 }
 
-/// The full product of each 64-bit lane's low half with a 32-bit factor.
-template <class Lanes>
-[[gnu::always_inline]] inline Lanes multiply_low_halves(Lanes x, std::uint32_t factor) {
+[[gnu::always_inline]] inline Pack<std::uint64_t> multiply_low_halves(Pack<std::uint64_t> x,
+                                                                      std::uint32_t factor) {
 #ifdef __SSE2__
   // The compiler does not find this instruction itself, and its substitute is three times slower.
-  if constexpr (!std::is_integral_v<Lanes>) {
-    using Register = Pack<long long>;
-    const auto a = __builtin_convertvector(x, Register);
-    const Register b = Register{} + factor;
+  using Register = Pack<long long>;
+  const auto a = __builtin_convertvector(x, Register);
+  const Register b = Register{} + factor;
 #if defined(__AVX512F__)
-    return __builtin_convertvector(_mm512_mul_epu32(a, b), Lanes);
+  return __builtin_convertvector(_mm512_mul_epu32(a, b), Pack<std::uint64_t>);
 #elif defined(__AVX2__)
-    return __builtin_convertvector(_mm256_mul_epu32(a, b), Lanes);
+  return __builtin_convertvector(_mm256_mul_epu32(a, b), Pack<std::uint64_t>);
 #else
-    return __builtin_convertvector(_mm_mul_epu32(a, b), Lanes);
+  return __builtin_convertvector(_mm_mul_epu32(a, b), Pack<std::uint64_t>);
 #endif
-  }
-#endif
+#else
   return (x & std::uint64_t{0xffffffffU}) * std::uint64_t{factor};
+#endif
 }
 
 /// The most packs of one row that a kernel keeps in registers.
-inline constexpr int widest_panel = pack_bytes == 64 ? 4 : 3;
+inline constexpr std::ptrdiff_t widest_panel = pack_bytes == 64 ? 4 : 3;
 
 /// Cuts `count` packs into panels of nearly equal width, and calls `kernel(width, first_pack)` on
 /// each, with the width as a compile-time constant.
