@@ -14,7 +14,8 @@ blocks() {
 }
 
 ln -s "$(find root -type f -name bbpflow)" run
-blocks sh README.md | grep -E '^\./run (flow|simulate|spectrum|exits) ' >commands.sh
+ln -s "$source_dir/figures" figures
+blocks sh README.md | grep -E '^\./run (flow|simulate|spectrum|exits|campaign) ' >commands.sh
 sh -e commands.sh
 
 package=$(find "$scratch/root" -name bbpflow.pc)
