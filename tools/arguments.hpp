@@ -47,9 +47,6 @@ public:
   [[nodiscard]] const std::string& placeholder(const std::string& name) const {
     return values_.at(name).option->placeholder;
   }
-  [[nodiscard]] const std::string& fallback(const std::string& name) const {
-    return values_.at(name).option->fallback;
-  }
 
   [[nodiscard]] bool knows(const std::string& name) const { return values_.contains(name); }
   [[nodiscard]] bool given(const std::string& name) const;

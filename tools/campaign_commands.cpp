@@ -28,12 +28,22 @@ Share read_shard(Arguments& arguments) {
   return {(part(0) + part(1) - 1) % part(1), part(1)};
 }
 
+/// The value that a point has used of an option, or nothing if that does not apply there.
+std::string label(Arguments& arguments, const std::string& name, const std::string& typed) {
+  if (arguments.placeholder(name) == "FILE") { // =1+1 must not become a spreadsheet's formula
+    return typed.find_first_of("=+-@") == 0 ? "./" + typed : typed;
+  }
+  const Json used = arguments.resolved().value(name, Json(""));
+  return used.is_number_float() ? fmt::format("{}", used.get<double>()) : spelled(used);
+}
+
 /// Returns the point, and its part of run.json.
-std::pair<CampaignPoint, Json> read_point(Arguments arguments, const Grid::Point& source,
-                                          const path& file, const Ranks& ranks) {
+std::pair<CampaignPoint, Json> read_point(Arguments arguments, const std::vector<std::string>& axes,
+                                          const Grid::Point& source, const path& file,
+                                          const Ranks& ranks) {
   arguments.apply(source.config, file);
   Inputs inputs(arguments);
-  CampaignPoint point{.labels = source.labels, .start = inputs.start()};
+  CampaignPoint point{.start = inputs.start()};
   if (arguments.given("times") && !arguments.on_command_line("steps")) {
     arguments.forbid("steps", "times");
     point.times = parse_list("times", arguments.text("times"));
@@ -48,6 +58,9 @@ std::pair<CampaignPoint, Json> read_point(Arguments arguments, const Grid::Point
   SimulationOptions& options = point.options.simulation;
   options.gpu = ranks.number_on_node;
   options.threads = options.threads == 0 ? ranks.cores : options.threads;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    point.labels.push_back(label(arguments, axes[i], source.labels.at(i)));
+  }
   arguments.resolved().erase("threads"); // shards may differ in it
   return {
       point,
@@ -80,7 +93,7 @@ Campaign read_campaign(const Arguments& arguments, const Grid& grid, const path&
   Json points = Json::array();
   for (const Grid::Point& source : grid.points) {
     try {
-      auto [point, record] = read_point(arguments, source, file, ranks);
+      auto [point, record] = read_point(arguments, grid.axes, source, file, ranks);
       campaign.points.push_back(std::move(point));
       points.push_back(std::move(record));
     } catch (const InvalidInput& error) {

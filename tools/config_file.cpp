@@ -27,7 +27,9 @@ Json to_json(const toml::node& node) {
   }
   if (const toml::array* array = node.as_array()) {
     Json list = Json::array();
-    std::transform(array->begin(), array->end(), std::back_inserter(list), to_json);
+    for (const toml::node& item : *array) {
+      list.push_back(to_json(item));
+    }
     return list;
   }
   std::ostringstream text;
@@ -86,9 +88,12 @@ ConfigFile to_config(const Json& record) {
 }
 
 ConfigFile read_config_file(const std::filesystem::path& file) {
-  const Json record = file.extension() == ".json"
-                          ? read_run_record(file)
-                          : Json{{"options", normalized(read_toml(file), file)}};
+  Json record;
+  if (file.extension() == ".json") {
+    record = read_run_record(file);
+  } else {
+    record["options"] = normalized(read_toml(file), file);
+  }
   if (record.contains("points") || record["options"].contains("case")) {
     throw InvalidInput(file, "describes a grid; run it with bbpflow campaign");
   }

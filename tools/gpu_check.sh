@@ -44,8 +44,8 @@ run_part() {
     tests) "${contract[@]}" ;;
     sanitizer)
       local sanitize=(compute-sanitizer --target-processes all --error-exitcode 1)
-      "${sanitize[@]}" --tool memcheck --track-stream-ordered-races all "${contract[@]}"
-      "${sanitize[@]}" --tool initcheck "${contract[@]}"
+      "${sanitize[@]}" --tool memcheck --track-stream-ordered-races all "${contract[@]}" &&
+        "${sanitize[@]}" --tool initcheck "${contract[@]}"
       ;;
     benchmark) python3 -u "$here/gpu.py" "$here/bbpflow" ;;
     *)
@@ -57,9 +57,12 @@ run_part() {
 
 if [[ -d $here/lib ]]; then
   (($#)) || set -- tests sanitizer benchmark
+  failed=()
   for part in "$@"; do
-    run_part "$part"
+    run_part "$part" || failed+=("$part")
   done
+  echo "Failed or could not run: ${failed[*]:-none}."
+  ((${#failed[@]} == 0))
 else
   make_bundle
 fi

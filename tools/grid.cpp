@@ -18,12 +18,6 @@ bool belongs_to_the_run(const std::string& name) {
                             name) > 0;
 }
 
-/// A file's name such as =1+1 must not become a spreadsheet's formula.
-std::string label(const Json& value, bool is_path) {
-  const std::string text = spelled(value);
-  return is_path && text.find_first_of("=+-@") == 0 ? "./" + text : text;
-}
-
 class Expander {
 public:
   Expander(std::filesystem::path file, const Arguments& arguments)
@@ -93,8 +87,7 @@ private:
     for (const Json& point : points) {
       auto& added = grid_.points.emplace_back(Grid::Point{{}, to_config({{"options", point}})});
       for (const std::string& name : grid_.axes) {
-        added.labels.push_back(label(point.value(name, Json(arguments_.fallback(name))),
-                                     arguments_.placeholder(name) == "FILE"));
+        added.labels.push_back(spelled(point.value(name, Json(""))));
       }
     }
   }

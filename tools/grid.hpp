@@ -7,7 +7,7 @@ namespace bbpflow::cli {
 
 struct Grid {
   struct Point {
-    std::vector<std::string> labels;
+    std::vector<std::string> labels; ///< as typed
     ConfigFile config;
   };
 

@@ -94,12 +94,8 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
                  name, end);
     }
   }
-  if (comparison.disagrees()) {
-    fmt::print(stderr,
-               "The flow does not describe this simulation. It is the limit of large batches and "
-               "small steps,\nand here a batch gradient starts with {:.2g} times as much noise as "
-               "signal, in squared norm.\n",
-               comparison.noise_to_signal);
+  if (const std::string gap = comparison.disagreement(); !gap.empty()) {
+    fmt::print(stderr, "Theory and simulation disagree: {}.\n", gap);
   }
   if (!comparison.theory) {
     fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);

@@ -88,10 +88,20 @@ const ExitSide& ExitComparison::either_side() const {
   throw ComputationFailed("the comparison has neither theory nor simulation");
 }
 
-bool ExitComparison::disagrees() const {
-  return std::ranges::any_of(ratios, [](const std::optional<Estimate>& ratio) {
-    return ratio && std::abs(ratio->value - 1) > 0.1 + (2 * ratio->standard_error.value_or(0));
+std::string ExitComparison::disagreement() const {
+  const auto off = std::ranges::find_if(ratios, [](const std::optional<Estimate>& ratio) {
+    return ratio &&
+           (ratio->standard_error ? std::abs(ratio->value - 1) > 0.1 + (2 * *ratio->standard_error)
+                                  : std::abs(std::log2(ratio->value)) > 1);
   });
+  if (off == ratios.end()) {
+    return {};
+  }
+  return fmt::format(
+      "mode {} takes {:.3g} times as long as in the flow, which is the limit of small "
+      "steps and large batches; the first batch gradient has {:.2g} times as much "
+      "noise as signal, in squared norm",
+      off - ratios.begin() + 1, (*off)->value, noise_to_signal);
 }
 
 Result<ExitComparison> compare_weight_exits(const Start& start, const std::vector<double>& times,

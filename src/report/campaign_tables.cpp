@@ -60,10 +60,8 @@ std::string remark(const PointResult& point) {
       !why.empty() && why != point.status.message) {
     parts.push_back("no prediction: " + why);
   }
-  if (point.exits.disagrees()) {
-    parts.push_back(fmt::format("the flow does not describe this simulation, whose first batch "
-                                "gradient has {:.2g} times as much noise as signal",
-                                point.exits.noise_to_signal));
+  if (const std::string gap = point.exits.disagreement(); !gap.empty()) {
+    parts.push_back(gap);
   }
   return fmt::to_string(fmt::join(parts, "; "));
 }
@@ -84,8 +82,8 @@ Table curve_table(const CampaignResult& result) {
     for (const CurveDistribution& row : point.curve) {
       for (Index i = 0; const auto& [mean, values] : row.observables) {
         begin_row();
-        table.add(row.step, row.time, i == 0 ? "risk" : fmt::format("r_{}", i), mean.value,
-                  mean.standard_error);
+        table.add(row.requested, row.step, row.time, i == 0 ? "risk" : fmt::format("r_{}", i),
+                  mean.value, mean.standard_error);
         for (const double value : values) {
           table.add(value);
         }
@@ -94,10 +92,11 @@ Table curve_table(const CampaignResult& result) {
       }
     }
   };
-  return by_point(
-      result,
-      {{"step", "t", "observable", "mean", "se"}, quantile_columns(""), {"replicas", "diverged"}},
-      add_rows);
+  return by_point(result,
+                  {{"requested", "step", "t", "observable", "mean", "se"},
+                   quantile_columns(""),
+                   {"replicas", "diverged"}},
+                  add_rows);
 }
 
 Table exit_table(const CampaignResult& result) {

@@ -41,6 +41,7 @@ Crew::Crew(const Accelerator* gpu, const SimulationOptions& options, Index repli
 // Several threads, each with a batch and a queue, let the host's work overlap the GPU's.
 void Crew::plan_batches(int cores, Index replicas, Footprint each) {
   constexpr Index smallest_shared_batch = 32;
+  constexpr int most_queues = 8; // beyond that, threads wait for the driver
   // The solvers copy their matrices and add work space, and each thread's libraries add theirs.
   const double bytes = (2 * each.backend) + 4e6;
   const double free = gpu_->free_bytes();
@@ -50,8 +51,8 @@ void Crew::plan_batches(int cores, Index replicas, Footprint each) {
           bytes / 0.8e9, free / 1e9);
   const auto fitting = static_cast<Index>(
       std::clamp(0.8 * std::min(free / bytes, memory_limit() / each.host), 1.0, 1e9));
-  threads_ = static_cast<int>(
-      std::clamp<Index>(std::min(fitting, replicas) / smallest_shared_batch, 1, cores));
+  threads_ = static_cast<int>(std::clamp<Index>(std::min(fitting, replicas) / smallest_shared_batch,
+                                                1, std::min(cores, most_queues)));
   const Index waves = divide_up(replicas, threads_ * std::min(largest_batch, fitting / threads_));
   batch_ = divide_up(replicas, threads_ * waves);
 }

@@ -45,9 +45,11 @@ void require_agreement_with_cpu(const Accelerator& gpu, Precision precision) {
   const Vector sizes = Vector::LinSpaced(plain.width(), 0, narrow ? -5 : -10).array().exp();
   const FrameState uneven(plain.teacher(), plain.dim(), plain.factor() * sizes.asDiagonal());
 
-  // Together these use every operation, and QR both in a batch and alone.
+  // Together these use every operation, in a batch and alone, and small and large eigenproblems.
   for (auto [start, options] : std::vector<std::pair<FrameState, SimulationOptions>>{
            {plain, {.momentum = 0.5, .replicas = 4, .engine = Engine::reduced}},
+           {RandomStart{plain.teacher(), 100, 40}.draw(1),
+            {.replicas = 2, .engine = Engine::direct}},
            {uneven, {.dataset_size = 500, .replicas = 1, .engine = Engine::direct}}}) {
     options.batch = 200;
     options.precision = precision;

@@ -9,8 +9,8 @@ namespace {
 constexpr std::array<Index, 4> awkward_sizes{0, 1, 33, 257};
 
 template <class Scalar>
-Eigensystem solved(const Matrix& symmetric, int threads) {
-  const auto backend = make_backend<Scalar>(threads);
+Eigensystem solved(const std::shared_ptr<detail::Backend<Scalar>>& backend,
+                   const Matrix& symmetric) {
   const auto buffer = uploaded(*backend, symmetric);
   std::vector<Scalar> values(symmetric.rows());
   backend->eigensolve(buffer, values);
@@ -26,6 +26,7 @@ TEST_CASE_TEMPLATE("products match Eigen's, on any threads, and stay inside thei
   Random random;
   const std::vector<Index> sizes{1, 2, 7, 8, 9, 23, 33, 50, 129, 257, 300};
   const auto size = [&] { return sizes[random.between(0, sizeof(Scalar) > 8 ? 7 : 10)]; };
+  const std::array backends{make_backend<Scalar>(1), make_backend<Scalar>(3)};
   for (int trial = 0; trial < 80; ++trial) {
     const bool transpose = trial % 2 == 0;
     const bool symmetric = trial % 4 == 0;
@@ -40,16 +41,15 @@ TEST_CASE_TEMPLATE("products match Eigen's, on any threads, and stay inside thei
     const Scalar beta = trial % 3 == 0 ? 0 : 2;
     // The result is a window in a wider matrix, and holds NaN if it is not to be read.
     Matrix before = Matrix::Constant(rows, cols + 5, 3);
-    before.middleCols(2, cols).setConstant(beta == 0 ? NAN : 1);
+    before.middleCols(3, cols).setConstant(beta == 0 ? NAN : 1);
     Matrix expected = before;
-    expected.middleCols(2, cols) = product(a, b).array() / 2 + static_cast<double>(beta);
+    expected.middleCols(3, cols) = product(a, b).array() / 2 + static_cast<double>(beta);
 
     std::vector<Matrix> results;
-    for (const int threads : {1, 3}) {
-      const auto backend = make_backend<Scalar>(threads);
+    for (const auto& backend : backends) {
       const auto c = uploaded(*backend, before);
       backend->multiply(uploaded(*backend, transpose ? Matrix(a.transpose()) : a),
-                        uploaded(*backend, b), c.col_range(2, cols),
+                        uploaded(*backend, b), c.col_range(3, cols),
                         {transpose, symmetric, 0.5, beta});
       results.push_back(backend->download(c));
     }
@@ -61,6 +61,8 @@ TEST_CASE_TEMPLATE("products match Eigen's, on any threads, and stay inside thei
 TEST_CASE_TEMPLATE("eigenpairs have small residuals, also in clusters and at extreme scales",
                    Scalar, float, double, long double) {
   Random random;
+  const auto backend = make_backend<Scalar>();
+  const auto threaded = make_backend<Scalar>(3);
   for (const Index n : {1, 2, 3, 6, 8, 9, 17, 33, 72, 97, 130, 257}) {
     if (sizeof(Scalar) > 8 && n > 100) {
       continue;
@@ -82,14 +84,14 @@ TEST_CASE_TEMPLATE("eigenpairs have small residuals, also in clusters and at ext
           with_spectrum([](double i) { return 1 + (1e-13 * i); }),
           with_spectrum([](double i) { return std::pow(10, -i); })}) {
       CAPTURE(n);
-      const auto [values, vectors] = solved<Scalar>(matrix, 1);
+      const auto [values, vectors] = solved(backend, matrix);
       const Vector expected = eigensystem(matrix).values;
       const double bound = 10 * unit<Scalar> * static_cast<double>(n);
       const double norm = expected.cwiseAbs().maxCoeff();
       CHECK(distance(values, expected) <= bound * norm);
       CHECK(distance(product(matrix, vectors), vectors * values.asDiagonal()) <= bound * norm);
       CHECK(distance(product(vectors.transpose(), vectors), Matrix::Identity(n, n)) <= bound);
-      CHECK(distance(vectors, solved<Scalar>(matrix, 3).vectors) == 0);
+      CHECK(distance(vectors, solved(threaded, matrix).vectors) == 0);
     }
   }
 }
@@ -97,9 +99,10 @@ TEST_CASE_TEMPLATE("eigenpairs have small residuals, also in clusters and at ext
 TEST_CASE_TEMPLATE("the eigensolver ends on repeated values far above the entries", Scalar, float,
                    double) {
   Random random;
+  const auto backend = make_backend<Scalar>();
   for (int trial = 0; trial < 500; ++trial) {
     const Matrix basis = random.orthonormal(random.between(20, 72), random.between(2, 6));
-    const Vector values = solved<Scalar>(product(basis, basis.transpose()), 1).values;
+    const Vector values = solved(backend, product(basis, basis.transpose())).values;
     CHECK((values.head(basis.cols()).array() - 1).abs().maxCoeff() < 100 * unit<Scalar>);
   }
 }

@@ -66,6 +66,13 @@ TEST_CASE("they agree on a reused data set, over several blocks, and at d = 1e9"
   CHECK(gap_to_cpu(start_of(1'000'000'000, 4), {.policy = Control{0, 0.01}}, 10) < 1e-9);
 }
 
+TEST_CASE("they agree where the filter needs a second band, at an odd column") {
+  Matrix factor = random_state(40, 8, 3).factor();
+  factor.rightCols(5) *= 1e-5;
+  const FrameState start(Teacher::power_law(3, 1), 40, factor);
+  CHECK(gap_to_cpu(start, {.batch = 64, .replicas = 4, .engine = Engine::direct}, 10) < 1e-9);
+}
+
 TEST_CASE("replicas that part ways in a batch, or diverge, do not disturb each other") {
   // Each replica's own weights choose its filter and step size, and blow some of them up.
   const Policy wayward([](double time, const Policy::CurrentState& state) {

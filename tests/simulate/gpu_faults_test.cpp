@@ -60,7 +60,7 @@ TEST_CASE("a GPU that is slightly wrong is refused") {
   }
 }
 
-TEST_CASE("a step takes as many calls for many replicas as for one") {
+TEST_CASE("a step takes as many calls for many replicas as for two") {
   const auto calls_in_ten_steps = [](Index replicas) {
     const FakeGpu brief;
     const FakeGpu longer;
@@ -68,7 +68,7 @@ TEST_CASE("a step takes as many calls for many replicas as for one") {
     train_on(&longer, start, few(replicas), 11);
     return longer.counts().calls - brief.counts().calls;
   };
-  CHECK(calls_in_ten_steps(60) == calls_in_ten_steps(1));
+  CHECK(calls_in_ten_steps(60) == calls_in_ten_steps(2));
 }
 
 TEST_CASE("the weights stay on the GPU") {

@@ -65,7 +65,7 @@ public:
     const Index width = Index{launch.blocks} * launch.block;
     // A stride that shares no factor with the grid's size visits each of its threads once.
     const Index threads = width * launch.count;
-    Index stride = static_cast<Index>(random_() % threads);
+    auto stride = static_cast<Index>(random_() % threads);
     while (std::gcd(stride, threads) != 1) {
       ++stride;
     }
@@ -84,17 +84,15 @@ public:
                 Scalar* const* c, int count) override {
     begin_call();
     for (int i = 0; i < count; ++i) {
-      const Matrix left = wide(window(own(a, count)[i], form.m, form.k, form.lda));
-      const Matrix right =
-          form.transpose_b ? wide(window(own(b, count)[i], form.n, form.k, form.ldb)).transpose()
-                           : wide(window(own(b, count)[i], form.k, form.n, form.ldb));
-      auto out = window(own(c, count)[i], form.m, form.n, form.ldc);
-      Matrix result = left * right * (form.alpha * (1 + faults_.product_error));
-      if (form.beta != 0) {
-        result += form.beta * wide(out);
-      }
-      out = result.cast<Scalar>();
+      demand(detail::is_aligned<Scalar>({own(a, count)[i], own(b, count)[i], own(c, count)[i]}),
+             "a misaligned matrix in a batch");
+      compute_product(form, a[i], b[i], c[i]);
     }
+  }
+
+  void multiply_one(const detail::Gemm<Scalar>& form, Scalar* a, Scalar* b, Scalar* c) override {
+    begin_call();
+    compute_product(form, a, b, c);
   }
 
   void eigensolve(const Stack<Scalar>& stack) override {
@@ -128,6 +126,18 @@ private:
   using Window = Eigen::Map<Eigen::MatrixX<Scalar>, 0, Eigen::OuterStride<>>;
 
   static Matrix wide(const Window& x) { return x.template cast<double>(); }
+
+  void compute_product(const detail::Gemm<Scalar>& form, Scalar* a, Scalar* b, Scalar* c) const {
+    const Matrix right = form.transpose_b ? wide(window(b, form.n, form.k, form.ldb)).transpose()
+                                          : wide(window(b, form.k, form.n, form.ldb));
+    auto out = window(c, form.m, form.n, form.ldc);
+    Matrix result = wide(window(a, form.m, form.k, form.lda)) * right *
+                    (form.alpha * (1 + faults_.product_error));
+    if (form.beta != 0) {
+      result += form.beta * wide(out);
+    }
+    out = result.cast<Scalar>();
+  }
 
   void begin_call() {
     if (++counts_.calls == faults_.failing_call) {

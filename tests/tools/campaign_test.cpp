@@ -112,6 +112,7 @@ TEST_CASE_FIXTURE(Campaigns, "a grid has a point for each combination, in the fi
   CHECK(points.starts_with("point,exponent,eta,times,optimizer,momentum,precision,steps,"));
   CHECK(contains(points, "\n2,1,0.01,\"0,1,3\",muon,0,double,,,5,600,1000,5,0,reduced,"));
   CHECK(contains(points, "\n5,0.5,0.002,0:1:3,muon,0,double,,,5,600,30,5,0,"));
+  CHECK(contains(points, "\n7,,0.002,,newton-schulz,0.9,float,")); // it has no exponent
   CHECK(std::ranges::count(points, '\n') == 9);
 
   // A point's numbers are those of the plain command.
@@ -246,15 +247,15 @@ TEST_CASE_FIXTURE(Campaigns, "changed options are refused, or if asked reuse wha
 
   write("schedule.csv", "t,a\n0,1\n2,0\n");
   refuses("campaign few.toml --out a", "schedule's times");
-  write("w.csv", "0.3,-0.1\n0.1,0.2\n0.5,0.1\n-0.2,0.6001\n");
+  write("w.csv", "0.3,-0.1\n0.1,0.2\n0.5,0.1\n-0.2,0.600000000000001\n");
   write("schedule.csv", "t,a\n0,1\n1,0\n");
-  refuses("campaign few.toml --out a", "the start's signature");
+  refuses("campaign few.toml --out a", "the start's digest");
   CHECK(ok("campaign a/run.json --out c").out == first);
 }
 
 TEST_CASE_FIXTURE(Campaigns, "a merge names a missing shard, and counts a doubled one once") {
   run_three_shards();
-  refuses("merge s1 s3 --out m", "from shard 2 of 3");
+  refuses("merge s1 s3 --out m", "from shard or rank 2 of 3");
   refuses("merge s1 s1 s3 --out m", "given twice");
   refuses("merge s1 s2 s4 --out m", "s4: holds no campaign");
   refuses("merge s1 s2 s3", "--out");
@@ -278,7 +279,10 @@ TEST_CASE_FIXTURE(Campaigns, "diverged replicas are counted, and end the run wit
 }
 
 TEST_CASE_FIXTURE(Campaigns, "a bad campaign is refused before any work") {
-  const std::string ten = " = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n";
+  std::string huge;
+  for (const char* name : {"dim", "width", "seed", "batch", "eta", "gamma"}) {
+    huge.append(name).append(" = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n");
+  }
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"dim = [30, 40]", "needs times"},
            {"times = 1\nsteps = 1", "drop one of them"},
@@ -291,9 +295,7 @@ TEST_CASE_FIXTURE(Campaigns, "a bad campaign is refused before any work") {
            {"steps = 1\n[case]\na = 1", "[[case]]"},
            {"steps = 1\n[grid]\na = [1]", "remove the section"},
            {"steps = 1\na = 0\n[[case]]\nexponent = 2", "--exponent"},
-           {"dim" + ten + "width" + ten + "seed" + ten + "batch" + ten + "eta" + ten + "gamma" +
-                ten,
-            "more than 100000"}}) {
+           {huge, "more than 100000"}}) {
     write("bad.toml", text);
     refuses("campaign bad.toml --out a", cause);
   }
@@ -317,7 +319,7 @@ TEST_CASE_FIXTURE(Campaigns, "work in format 1 opens") {
         R"(4989226f k 1 simulation {"capture_times":[null],"crossings":[[0.75]],)"
         R"("curve":[[2,1,0.25,0.125]],"exit_times":[0.75],"message":"","status":"ok","steps":2})");
   CHECK(contains(ok("merge old").out, "\n1,0.5,weight,1,,0.75,"));
-  CHECK(contains(read_file(*this / "old/curves.csv"), "\n1,0.5,2,1,r_1,0.125,"));
+  CHECK(contains(read_file(*this / "old/curves.csv"), "\n1,0.5,1,2,1,r_1,0.125,"));
 }
 
 TEST_CASE_FIXTURE(Campaigns, "a GPU runs a campaign, and the CPU takes over its checkpoints") {

@@ -77,9 +77,9 @@ def seconds_a_step(timer: Timer) -> float:
     """From differences of run times, so that starting the GPU counts for no one."""
     timer(1)
     steps = 2
-    while (spent := timer(1 + steps) - timer(1)) < 1:
-        steps *= 4
-    return statistics.median([spent, *(timer(1 + steps) - timer(1) for _ in range(2))]) / steps
+    while (spent := statistics.median(timer(1 + steps) - timer(1) for _ in range(3))) < 1:
+        steps *= 8 if spent < 0.25 else 4
+    return spent / steps
 
 
 def compare(command: Path, precision: str, device: str) -> None:

@@ -66,6 +66,7 @@ CampaignWork run_campaign(const Campaign& campaign, const std::filesystem::path&
 
 /// Over the replicas that have not diverged by this report.
 struct CurveDistribution {
+  double requested = 0; ///< the step or time asked for
   Index replicas = 0;
   double step = 0; ///< their mean, as is the time; only a callback makes them differ
   double time = 0;

@@ -58,8 +58,9 @@ struct ExitComparison {
 
   /// The theory if there is one, else the simulation.
   [[nodiscard]] const ExitSide& either_side() const;
-  /// Whether a ratio is further from 1 than 10 % and two standard errors.
-  [[nodiscard]] bool disagrees() const;
+  /// Names the first mode whose ratio is further from 1 than 10 % and two standard errors, or
+  /// without an error than a factor of two. Empty if there is none.
+  [[nodiscard]] std::string disagreement() const;
 };
 
 struct ExitOptions {

@@ -74,6 +74,12 @@ public:
         form.k, &form.alpha, a, form.lda, b, form.ldb, &form.beta, c, form.ldc, count));
   }
 
+  void multiply_one(const Gemm<Scalar>& form, Scalar* a, Scalar* b, Scalar* c) override {
+    check(either(cublasSgemm, cublasDgemm)(
+        blas_.get(), CUBLAS_OP_N, form.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N, form.m, form.n,
+        form.k, &form.alpha, a, form.lda, b, form.ldb, &form.beta, c, form.ldc));
+  }
+
   void eigensolve(const Stack<Scalar>& x) override {
     const auto call = [&](auto function, auto... rest) {
       check(function(solver_.get(), parameters_.get(), CUSOLVER_EIG_MODE_VECTOR,

@@ -3,6 +3,7 @@
 
 #include "core/device/tasks.hpp"
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,12 @@ struct Gemm {
 
   bool operator==(const Gemm&) const = default;
 };
+
+template <class Scalar>
+bool is_aligned(const std::array<Scalar*, 3>& matrices) {
+  return std::ranges::all_of(
+      matrices, [](Scalar* data) { return reinterpret_cast<std::uintptr_t>(data) % 16 == 0; });
+}
 
 /// Column-major matrices, one after another, and room for a solver's other results.
 template <class Scalar>
@@ -48,8 +55,10 @@ public:
   virtual void copy_out(const void* from, void* host, std::size_t bytes) = 0;
 
   virtual void run(const task::Launch<Scalar>& launch) = 0;
+  /// Its matrices must pass is_aligned(), which cuBLAS cannot check in a table on the device.
   virtual void multiply(const Gemm<Scalar>& form, Scalar* const* a, Scalar* const* b,
                         Scalar* const* c, int count) = 0;
+  virtual void multiply_one(const Gemm<Scalar>& form, Scalar* a, Scalar* b, Scalar* c) = 0;
   /// As LAPACK's syev, potrf (both on the lower triangle) and geqrf.
   virtual void eigensolve(const Stack<Scalar>& stack) = 0;
   virtual void cholesky(const Stack<Scalar>& stack) = 0;

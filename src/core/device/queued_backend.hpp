@@ -64,7 +64,7 @@ public:
       const Gemm<Scalar> gemm{form.transpose_a, narrow(c.cols),   narrow(c.rows),
                               narrow(b.rows),   narrow(b.stride), narrow(a.stride),
                               narrow(c.stride), form.alpha,       form.beta};
-      queue_.emplace_back(Multiplication<Scalar>{gemm, b.data, a.data, c.data});
+      queue_.emplace_back(Multiplication<Scalar>{gemm, {b.data, a.data, c.data}});
     }
   }
 

@@ -32,7 +32,7 @@ bool go_together(const Command<Scalar>& a, const Command<Scalar>& b) {
 template <class Scalar>
 class Round {
 public:
-  using Group = std::vector<const Command<Scalar>*>;
+  using Group = std::span<const Command<Scalar>* const>;
 
   Round(Executor<Scalar>& device, const Mailbox<Scalar>& mailbox)
       : device_(device), in_(send(mailbox.in)), samples_(send(mailbox.samples)),
@@ -104,10 +104,16 @@ private:
 
   void run(const Multiplication<Scalar>& first, const Group& group) {
     const Size count = std::ssize(group);
-    const auto operands = send(tabulate(3 * count, [&](Size i) {
-      const auto& product = std::get<Multiplication<Scalar>>(*group[i % count]);
-      return std::array{product.a, product.b, product.c}[i / count];
-    }));
+    const auto products = tabulate(
+        count, [&](Size i) { return std::get<Multiplication<Scalar>>(*group[i]).matrices; });
+    if (count == 1 || !std::ranges::all_of(products, is_aligned<Scalar>)) {
+      for (const auto& [a, b, c] : products) {
+        device_.multiply_one(first.form, a, b, c);
+      }
+      return;
+    }
+    const auto operands =
+        send(tabulate(3 * count, [&](Size i) { return products[i % count][i / count]; }));
     device_.multiply(first.form, operands.get(), operands.get() + count,
                      operands.get() + (2 * count), static_cast<int>(count));
   }
@@ -117,6 +123,12 @@ private:
     const Size count = std::ssize(group);
     const Size rows = first.x.rows;
     const Size cols = first.x.cols;
+    if (count > 1 &&
+        !std::in_range<int>(count * rows * cols * sizeof(Scalar))) { // cuSOLVER's limit
+      run(first, group.first(count / 2));
+      run(first, group.subspan(count / 2));
+      return;
+    }
     const auto job = [&](Size i) { return std::get<Factorization<Scalar>>(*group[i]); };
     const auto data = allocate<Scalar>(count * rows * cols);
     const auto values = allocate<Scalar>(count * cols);
@@ -179,7 +191,7 @@ void run_round(Executor<Scalar>& device, std::span<Queue<Scalar>* const> queues,
     rests.emplace_back(*queue);
   }
   // The longest queue leads, so that replicas with more to do catch up with the others.
-  typename Round<Scalar>::Group group;
+  std::vector<const Command<Scalar>*> group;
   for (Rest leader; !(leader = std::ranges::max(rests, {}, &Rest::size)).empty(); group.clear()) {
     for (Rest& rest : rests) {
       if (!rest.empty() && go_together(leader.front(), rest.front())) {

@@ -8,9 +8,7 @@ namespace bbpflow::detail {
 template <class Scalar>
 struct Multiplication {
   Gemm<Scalar> form;
-  Scalar* a;
-  Scalar* b;
-  Scalar* c;
+  std::array<Scalar*, 3> matrices; ///< a, b and c
 };
 
 enum class Solver { eigenpairs, cholesky, qr };

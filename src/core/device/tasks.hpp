@@ -91,7 +91,7 @@ struct Reduce {
   Size to = 0;
 
   [[nodiscard]] constexpr Size threads() const {
-    constexpr Size most_parts = 1024;
+    constexpr Size most_parts = 16384;
     constexpr Size fewest_entries = 128;
     const Size parts = (x.entries() + fewest_entries - 1) / fewest_entries;
     return parts < most_parts ? parts : most_parts;
@@ -102,9 +102,14 @@ struct Reduce {
   }
   BBPFLOW_SHARED void operator()(Size thread, const Mail<Scalar>& mail) const {
     Scalar part = 0;
-    for (Size i = thread; i < x.entries(); i += threads()) {
-      const Scalar entry = x.row(i / x.cols)[i % x.cols];
+    const Size down = threads() / x.cols;
+    const Size across = threads() % x.cols;
+    for (Size i = thread / x.cols, j = thread % x.cols; i < x.rows;) {
+      const Scalar entry = x.row(i)[j];
       part = join(part, squares ? entry * entry : std::abs(entry));
+      const bool wraps = j + across >= x.cols;
+      i += wraps ? down + 1 : down;
+      j += wraps ? across - x.cols : across;
     }
     mail.out[to + thread] = part;
   }

@@ -19,7 +19,7 @@ inline double to_number(const Json& number) {
 
 inline Vector to_vector(const Json& list) {
   Vector vector(list.size());
-  std::transform(list.begin(), list.end(), vector.begin(), to_number);
+  std::ranges::transform(list, vector.begin(), to_number);
   return vector;
 }
 

@@ -117,8 +117,9 @@ Manifest read_manifest(const std::filesystem::path& file) {
     }
     return manifest;
   } catch (const Json::exception&) {
-    throw InvalidInput(file, "is damaged; delete it and run the campaign again, which finds all "
-                             "finished work");
+    throw InvalidInput(
+        file, "is damaged; delete it and run the campaign with --overwrite, which finds all "
+              "finished work");
   }
 }
 

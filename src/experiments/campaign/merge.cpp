@@ -45,8 +45,8 @@ void require_complete(const detail::Manifest& manifest, const detail::Ledger& le
           "{} of {} replicas are missing{}{}{}. Add the missing folders, or run the campaign again "
           "to finish them",
           positions.size(), total,
-          noted(shards > 1, fmt::format(", from shard {} of {}", fmt::join(short_shards, ", "),
-                                        shards.value_or(1))),
+          noted(shards > 1, fmt::format(", from shard or rank {} of {}",
+                                        fmt::join(short_shards, ", "), shards.value_or(1))),
           noted(ledger.doubled() > 0, "; some others were given twice"),
           noted(ledger.damaged() > 0, fmt::format("; damaged records: {}", ledger.damaged())));
 }
@@ -112,6 +112,7 @@ PointResult merge_point(const detail::Ledger& ledger, std::size_t point,
                      .exits = plan.outline};
   for (std::size_t report = 0; report < plan.reports.size() && !replicas.empty(); ++report) {
     if (CurveDistribution row = distribution_at(report, replicas); row.replicas > 0) {
+      row.requested = plan.reports[report];
       result.curve.push_back(std::move(row));
     }
   }

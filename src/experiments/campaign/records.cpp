@@ -21,7 +21,7 @@ Json to_rows(const std::vector<Vector>& curve) {
 
 std::vector<Vector> to_curve(const Json& rows) {
   std::vector<Vector> curve;
-  std::transform(rows.begin(), rows.end(), std::back_inserter(curve), to_vector);
+  std::ranges::transform(rows, std::back_inserter(curve), to_vector);
   return curve;
 }
 

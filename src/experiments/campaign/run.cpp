@@ -63,7 +63,8 @@ public:
     for (const CampaignPoint& point : campaign.points) {
       const detail::PointPlan& plan = add(point);
       const auto [same, is_new] = numbers.emplace(plan.key, points_.size());
-      require(is_new, "campaign", "the points {} and {} differ at most in their number of replicas",
+      require(is_new, "campaign",
+              "the points {} and {} would repeat the same paths; keep one, or change its seed",
               same->second, points_.size());
       // The merge holds one point's curves, and every point's exit times.
       const Index modes = point.start.state(0).modes();
@@ -109,6 +110,9 @@ private:
       }
       return manifest_.points.back();
     } catch (const InvalidInput& error) {
+      if (error.subject() == "device") {
+        throw;
+      }
       throw InvalidInput(error.subject(),
                          error.problem() + point_suffix(campaign_.axes, point.labels));
     }
@@ -133,13 +137,14 @@ private:
     return ids;
   }
 
-  /// Cuts the paths into stretches that one crew can serve. A GPU batches one point at a time.
+  /// Cuts the paths into stretches that one crew can serve. A GPU batches points of one size.
   template <class Work>
   void for_each_stretch(std::span<const PathId> ids, const Work& work) const {
     const auto kind = [&](const PathId& id) {
       const SimulationOptions& options = points_[id.point].training;
       const bool batched = id.side == Side::simulation && options.device == Device::cuda;
-      return std::tuple(options.precision, options.threads, batched, batched ? id.point : 0);
+      return std::tuple(options.precision, options.threads, batched,
+                        batched ? points_[id.point].footprint.backend : 0);
     };
     while (!ids.empty()) {
       detail::Footprint largest;
@@ -188,13 +193,15 @@ private:
 
     bool has_checkpoint = store_->found_checkpoint(id);
     double done = 0;
-    auto saved_at = Clock::now();
+    std::optional<Clock::time_point> timer;
     do {
-      if (std::chrono::duration<double>(Clock::now() - saved_at).count() >
+      // It restarts a step after a checkpoint, when the rest of a GPU's batch has saved as well.
+      timer = timer.value_or(Clock::now());
+      if (std::chrono::duration<double>(Clock::now() - *timer).count() >=
           options_.checkpoint_seconds) {
         store_->save(id, {replica.snapshot(), curve, tracker});
         has_checkpoint = true;
-        saved_at = Clock::now();
+        timer.reset();
       }
       if (plan.by_time) {
         detail::watch(replica, plan.reports.back(), tracker);

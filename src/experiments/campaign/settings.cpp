@@ -28,15 +28,6 @@ std::string listed(const Range& values) {
              : fmt::format("{} values with the digest {}", std::size(values), digest(text));
 }
 
-/// A weighted sum of the entries. Unlike their bits, it survives the rounding of another machine.
-double signature(const Matrix& factor) {
-  const Vector weights = Vector::LinSpaced(factor.size(), 1, static_cast<double>(factor.size()))
-                             .array()
-                             .square()
-                             .sin();
-  return weights.dot(factor.reshaped());
-}
-
 void describe_start(const Start& start, Settings& settings) {
   const auto describe_shape = [&](const Teacher& teacher, Index dim, Index width) {
     settings["mu"] = listed(teacher.strengths());
@@ -49,7 +40,8 @@ void describe_start(const Start& start, Settings& settings) {
   } else {
     const FrameState state = start.state(0);
     describe_shape(state.teacher(), state.dim(), state.width());
-    settings["the start's signature"] = fmt::format("{:.10g}", signature(state.factor()));
+    settings["the start's digest"] =
+        digest(fmt::to_string(fmt::join(state.factor().reshaped(), ",")));
   }
 }
 
@@ -86,12 +78,13 @@ void describe_update(const SimulationOptions& options, const std::string& labels
 
 void identify(const CampaignPoint& point, PointPlan& plan) {
   const SimulationOptions& options = point.options.simulation;
-  Settings settings{{"batch", std::to_string(options.batch)},
-                    {"dataset-size", std::to_string(options.dataset_size.value_or(0))},
-                    {"seed", std::to_string(options.seed)},
-                    {"the first batch", std::to_string(options.first_batch)},
-                    {"precision", options.precision == Precision::float32 ? "float" : "double"},
-                    {"engine", engine_name(options.engine)}};
+  Settings settings{
+      {"batch", std::to_string(options.batch)},
+      {"dataset-size", std::to_string(options.dataset_size.value_or(0))},
+      {"seed", std::to_string(options.seed)},
+      {"the first batch", std::to_string(options.first_batch)},
+      {"precision", options.precision == Precision::float32 ? "float" : "double"},
+      {"engine", engine_name(resolve_engine(point.start.state(options.seed), options))}};
   describe_start(point.start, settings);
   describe_update(options, fmt::format("{}", point.labels), settings);
   if (point.times.empty()) {
