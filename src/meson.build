@@ -33,6 +33,8 @@ sources = files(
   'experiments/exit_problem.cpp',
   'experiments/exits.cpp',
   'experiments/path_scan.cpp',
+  'experiments/spectra.cpp',
+  'experiments/watch.cpp',
   'model/filter.cpp',
   'model/frame_state.cpp',
   'model/policy.cpp',
@@ -41,27 +43,58 @@ sources = files(
   'model/state_file.cpp',
   'model/teacher.cpp',
   'report/campaign_tables.cpp',
+  'report/curve_tables.cpp',
   'report/exit_figure.cpp',
+  'report/exit_tables.cpp',
+  'report/gnuplot.cpp',
   'report/result_folder.cpp',
+  'report/spectrum_figure.cpp',
+  'report/spectrum_tables.cpp',
   'report/table.cpp',
-  'report/tables.cpp',
   'simulate/crew.cpp',
   'simulate/gpu.cpp',
   'simulate/layout.cpp',
+  'simulate/probe.cpp',
   'simulate/replica.cpp',
+  'simulate/sampled_hessian.cpp',
   'simulate/simulation.cpp',
   'simulate/trainer.cpp',
+  'spectra/bracket.cpp',
+  'spectra/dyson/equation.cpp',
+  'spectra/dyson/gap.cpp',
+  'spectra/dyson/support.cpp',
   'spectra/exit_times.cpp',
+  'spectra/gradient/bulk.cpp',
+  'spectra/gradient/residual_law.cpp',
+  'spectra/gradient/signal.cpp',
+  'spectra/gradient/spectrum.cpp',
+  'spectra/hessian/asymptote.cpp',
+  'spectra/hessian/bulk.cpp',
+  'spectra/hessian/frame.cpp',
+  'spectra/hessian/law.cpp',
+  'spectra/hessian/node_matrices.cpp',
+  'spectra/hessian/signal.cpp',
+  'spectra/hessian/spectrum.cpp',
   'spectra/labels.cpp',
+  'spectra/operator.cpp',
+  'spectra/outliers.cpp',
+  'spectra/prediction.cpp',
+  'spectra/spectrum.cpp',
   'spectra/weight.cpp',
   'spectra/weight_limit.cpp',
 )
 
+scripts = {}
+foreach name : ['style', 'exit_figure', 'spectrum_figure']
+  scripts += {name: fs.read('report' / name + '.gp')}
+endforeach
 sources += configure_file(
-  input: 'report/exit_figure_script.hpp.in',
-  output: 'exit_figure_script.hpp',
-  configuration: {'SCRIPT': fs.read('report/exit_figure.gp')},
+  input: 'report/figure_scripts.hpp.in',
+  output: 'figure_scripts.hpp',
+  configuration: scripts,
 )
+
+compiler.has_header('Spectra/SymEigsSolver.h', required: true)
 
 exports = meson.current_source_dir() / 'exports.map'
 library = shared_library(

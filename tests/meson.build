@@ -25,6 +25,7 @@ tests = executable(
   'support/reference.cpp',
   'contract/device.cpp',
   'contract/operations_test.cpp',
+  'contract/probe_test.cpp',
   'contract/training_test.cpp',
   'core/files_test.cpp',
   'core/random_test.cpp',
@@ -34,12 +35,19 @@ tests = executable(
   'experiments/campaign_test.cpp',
   'experiments/exits_test.cpp',
   'experiments/showcase_study.cpp',
+  'experiments/spectra_study.cpp',
+  'experiments/spectra_test.cpp',
   'model/filter_test.cpp',
   'model/frame_state_test.cpp',
   'report/report_test.cpp',
   'simulate/gpu_faults_test.cpp',
   'simulate/law_test.cpp',
   'simulate/step_test.cpp',
+  'spectra/gradient_test.cpp',
+  'spectra/hessian_test.cpp',
+  'spectra/operator_test.cpp',
+  'spectra/outliers_test.cpp',
+  'spectra/random_states_test.cpp',
   'spectra/weight_test.cpp',
   'tools/campaign_test.cpp',
   'tools/command_test.cpp',
@@ -57,7 +65,7 @@ tests = executable(
 
 programs = [command, modules, fake_module]
 suites = ['core', 'model', 'dynamics', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
-          'campaign', 'contract', 'memory', 'studies']
+          'campaign', 'contract', 'states', 'memory', 'studies']
 foreach name : suites + (mpi.found() ? ['mpi'] : [])
   test(name, tests, args: '--test-suite=' + name, suite: name, depends: programs, timeout: 1200)
 endforeach

@@ -88,6 +88,15 @@ void Arguments::forbid(const std::string& name, const std::string& other) const 
   }
 }
 
+void Arguments::forbid_typed(const std::vector<std::string>& names,
+                             const std::string& other) const {
+  for (const std::string& name : names) {
+    if (on_command_line(name)) {
+      forbid(name, other);
+    }
+  }
+}
+
 std::optional<std::string> Arguments::skipped(const std::string& name) const {
   return skipped_.contains(name) ? std::optional(skipped_.at(name)) : std::nullopt;
 }

@@ -73,6 +73,9 @@ public:
   /// quietly to the command line.
   void forbid(const std::string& name, const std::string& other) const;
 
+  /// The same for options that a config file may hold for another use.
+  void forbid_typed(const std::vector<std::string>& names, const std::string& other) const;
+
   /// What the config file says of an option that only other commands have.
   [[nodiscard]] std::optional<std::string> skipped(const std::string& name) const;
 

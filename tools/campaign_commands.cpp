@@ -47,7 +47,7 @@ std::pair<CampaignPoint, Json> read_point(Arguments arguments, const std::vector
   if (arguments.given("times") && !arguments.on_command_line("steps")) {
     arguments.forbid("steps", "times");
     point.times = parse_list("times", arguments.text("times"));
-    point.options = inputs.exits();
+    point.options = inputs.exits(inputs.matrix());
   } else if (arguments.given("steps")) {
     arguments.forbid("times", "steps");
     point.steps = parse_integer_list("steps", arguments.text("steps"));
@@ -126,6 +126,9 @@ Json recorded_options(const CampaignResult& result) {
     };
     if (const auto eps = result.points[i].exits.eps) {
       note("eps", *eps);
+    }
+    if (const auto samples = result.points[i].exits.samples) {
+      note("samples", *samples);
     }
     if (const auto engine = result.points[i].exits.engine) {
       note("engine", engine_name(*engine));

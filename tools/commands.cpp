@@ -13,16 +13,16 @@ namespace {
 FigureOptions read_figure_options(Arguments& arguments) {
   FigureOptions figure{.formats = split(arguments.text("format"), ','),
                        .title = arguments.given("title") ? arguments.text("title") : "",
-                       .log_time = arguments.flag("log-time")};
+                       .log_time = arguments.knows("log-time") && arguments.flag("log-time")};
   validate(figure);
   return figure;
 }
 
 /// The user's times, filled in if they are too few to draw curves through.
-std::vector<double> drawing_times(std::vector<double> times, bool logarithmic) {
-  constexpr std::size_t enough = 100;
+std::vector<double> drawing_times(std::vector<double> times, bool logarithmic,
+                                  std::int64_t enough) {
   const double last = times.back();
-  if (times.size() >= enough ||
+  if (std::ssize(times) >= enough ||
       std::ranges::adjacent_find(times, std::greater_equal{}) != times.end() || last <= 0) {
     return times;
   }
@@ -32,6 +32,22 @@ std::vector<double> drawing_times(std::vector<double> times, bool logarithmic) {
   std::ranges::sort(times);
   times.erase(std::ranges::unique(times).begin(), times.end());
   return times;
+}
+
+void draw(const Run& run, const std::string& name, const FigureOptions& figure) {
+  draw_figure(run.destination() / (name + ".gp"));
+  for (const std::string& format : figure.formats) {
+    fmt::print(stderr, "Figure: {}.{}\n", (run.destination() / name).string(), format);
+  }
+}
+
+SpectrumComparison spectrum_of_weights(const FrameState& state, Arguments& arguments) {
+  arguments.forbid_typed({"samples", "law", "probes", "density-points", "outermost", "format",
+                          "title", "engine", "device", "precision"},
+                         "matrix");
+  return {weight_spectrum(state, arguments.choice<OutlierMethod>(
+                                     "method", {{"diagonalize", OutlierMethod::diagonalization},
+                                                {"reduced", OutlierMethod::reduced_equation}}))};
 }
 
 } // namespace
@@ -81,48 +97,71 @@ int run_simulate(Arguments& arguments) {
 int run_spectrum(Arguments& arguments) {
   Inputs inputs(arguments);
   const FrameState state = inputs.start().state(arguments.seed("seed"));
-  inputs.matrix();
-  const auto method =
-      arguments.choice<OutlierMethod>("method", {{"diagonalize", OutlierMethod::diagonalization},
-                                                 {"reduced", OutlierMethod::reduced_equation}});
+  const MatrixKind matrix = inputs.matrix();
+  const bool draws = matrix != MatrixKind::weight && arguments.given("out");
+  const FigureOptions figure = draws ? read_figure_options(arguments) : FigureOptions{};
 
-  Run run("spectrum", arguments, inputs, {"spectrum.json"});
-  const Spectrum spectrum = weight_spectrum(state, method);
+  Run run("spectrum", arguments, inputs, spectrum_report_files());
+  SpectrumComparison comparison;
+  if (matrix == MatrixKind::weight) {
+    comparison = spectrum_of_weights(state, arguments);
+  } else {
+    arguments.forbid_typed({"method"}, "matrix");
+    comparison = compare_spectra(state, inputs.spectrum(matrix)).value();
+    arguments.record_automatic("samples", comparison.samples);
+  }
   run.computed();
   run.save_state("state", {state});
-  print_summary(state, spectrum);
-  return run.finish(spectrum_json(spectrum), {});
+  print_summary(state, comparison);
+  if (draws) {
+    write_spectrum_report(comparison, run.staging(), figure);
+  }
+  const int status = run.finish(spectrum_json(comparison), {});
+  if (draws) {
+    draw(run, "spectrum", figure);
+  }
+  return status;
 }
 
 int run_exits(Arguments& arguments) {
   Inputs inputs(arguments);
   const Start start = inputs.start();
-  const std::vector<double> times = parse_list("times", arguments.text("times"));
-  const ExitOptions options = inputs.exits();
+  std::vector<double> times = parse_list("times", arguments.text("times"));
+  std::vector<ExitOptions> options;
+  for (const MatrixKind matrix : inputs.matrices()) {
+    options.push_back(inputs.exits(matrix));
+  }
+  const bool weights_only = options.size() == 1 && options[0].matrix == MatrixKind::weight;
+  if (weights_only) {
+    arguments.forbid_typed({"samples", "probe"}, "matrix");
+  }
   const FigureOptions figure = read_figure_options(arguments);
 
   Run run("exits", arguments, inputs, exit_report_files());
   const bool draws = arguments.given("out");
-  const auto result = compare_weight_exits(
-      start, draws ? drawing_times(times, figure.log_time) : times, options, run.progress());
+  if (draws) {
+    times = drawing_times(times, figure.log_time, weights_only ? 100 : 30);
+  }
+  const auto comparisons = compare_exits_of_each(start, times, options, run.progress()).value();
   run.computed();
-  const ExitComparison& comparison = result.value();
-  if (comparison.eps) {
-    arguments.record_automatic("eps", *comparison.eps);
-  }
-  if (comparison.engine) {
-    arguments.record_automatic("engine", engine_name(*comparison.engine));
-  }
-  print_summary(start.state(options.simulation.seed), comparison, times.back());
-  if (draws) {
-    write_exit_report(comparison, run.staging(), figure);
-  }
-  const int status = run.finish(exit_table(comparison).csv(), result.status());
-  if (draws) {
-    draw_exit_figure(run.destination());
-    for (const std::string& format : figure.formats) {
-      fmt::print(stderr, "Figure: {}\n", (run.destination() / ("exits." + format)).string());
+  for (const ExitComparison& comparison : comparisons) {
+    if (comparison.eps) {
+      arguments.record_automatic("eps", *comparison.eps);
     }
+    if (comparison.engine) {
+      arguments.record_automatic("engine", engine_name(*comparison.engine));
+    }
+    if (comparison.samples) {
+      arguments.record_automatic("samples", *comparison.samples);
+    }
+    print_summary(start.state(options[0].simulation.seed), comparison, times.back());
+  }
+  if (draws) {
+    write_exit_report(comparisons, run.staging(), figure);
+  }
+  const int status = run.finish(exit_table(comparisons).csv(), {});
+  if (draws) {
+    draw(run, "exits", figure);
   }
   return status;
 }

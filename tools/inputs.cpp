@@ -161,6 +161,18 @@ FlowOptions Inputs::flow(const FrameState& start) {
               "precision", {{"double", Precision::float64}, {"extended", Precision::extended}})};
 }
 
+template <class Options>
+void Inputs::read_machine(Options& options) {
+  options.engine = arguments_.choice<Engine>(
+      "engine",
+      {{"auto", Engine::automatic}, {"direct", Engine::direct}, {"reduced", Engine::reduced}});
+  options.device =
+      arguments_.choice<Device>("device", {{"cpu", Device::cpu}, {"cuda", Device::cuda}});
+  options.precision = arguments_.choice<Precision>(
+      "precision", {{"double", Precision::float64}, {"float", Precision::float32}});
+  options.threads = small_integer("threads");
+}
+
 SimulationOptions Inputs::training() {
   SimulationOptions options;
   const auto optimizer =
@@ -186,28 +198,82 @@ SimulationOptions Inputs::training() {
   options.replicas = arguments_.integer("replicas");
   options.seed = arguments_.seed("seed");
   options.first_batch = start_from_file_ ? start_from_file_->batches_drawn : 0;
-  options.engine = arguments_.choice<Engine>(
-      "engine",
-      {{"auto", Engine::automatic}, {"direct", Engine::direct}, {"reduced", Engine::reduced}});
-  options.device =
-      arguments_.choice<Device>("device", {{"cpu", Device::cpu}, {"cuda", Device::cuda}});
-  options.precision = arguments_.choice<Precision>(
-      "precision", {{"double", Precision::float64}, {"float", Precision::float32}});
-  options.threads = small_integer("threads");
+  read_machine(options);
   return options;
 }
 
-ExitOptions Inputs::exits() {
-  matrix();
-  return {.simulation = training(),
-          .simulate = !arguments_.flag("no-simulation"),
-          .rule = arguments_.choice<ExitRule>(
-              "exit-rule", {{"longest", ExitRule::longest}, {"first", ExitRule::first}}),
-          .flow_tolerance = arguments_.number("tolerance")};
+ExitOptions Inputs::exits(MatrixKind matrix) {
+  ExitOptions options{
+      .simulation = training(),
+      .simulate = !arguments_.flag("no-simulation"),
+      .rule = arguments_.choice<ExitRule>(
+          "exit-rule", {{"longest", ExitRule::longest}, {"first", ExitRule::first}}),
+      .flow_tolerance = arguments_.number("tolerance"),
+      .matrix = matrix,
+      .path = arguments_.choice<PathChoice>("path", {{"paired", PathChoice::paired},
+                                                     {"flow", PathChoice::flow},
+                                                     {"training", PathChoice::training}})};
+  if (matrix != MatrixKind::weight) {
+    options.samples = samples();
+    options.probe = arguments_.choice<ProbeRule>("probe", {{"frozen", ProbeRule::frozen},
+                                                           {"fresh", ProbeRule::fresh},
+                                                           {"reused", ProbeRule::reused}});
+  }
+  return options;
 }
 
-void Inputs::matrix() {
-  arguments_.choice<bool>("matrix", {{"weight", true}});
+SpectrumOptions Inputs::spectrum(MatrixKind matrix) {
+  SpectrumOptions options{
+      .matrix = matrix,
+      .probe = {.samples = samples(), .seed = arguments_.seed("seed")},
+      .probes = arguments_.integer("probes"),
+      .law = arguments_.choice<InputLaw>("law", {{"annealed", InputLaw::annealed},
+                                                 {"quenched", InputLaw::quenched},
+                                                 {"gaussian", InputLaw::gaussian}}),
+      .density_points = arguments_.integer("density-points")};
+  read_machine(options.probe);
+  if (matrix == MatrixKind::gradient) {
+    arguments_.forbid_typed({"outermost"}, "matrix");
+  } else if (arguments_.given("outermost")) {
+    options.outermost = arguments_.integer("outermost");
+  }
+  return options;
+}
+
+/// Zero stands for the default.
+Index Inputs::samples() {
+  const Index count = arguments_.given("samples") ? arguments_.integer("samples") : 0;
+  if (count < 1 && arguments_.given("samples")) {
+    throw InvalidInput("samples", fmt::format("must be at least 1, but is {}", count));
+  }
+  return count;
+}
+
+MatrixKind Inputs::matrix() {
+  const std::vector<MatrixKind> kinds = matrices();
+  if (kinds.size() != 1) {
+    throw InvalidInput("matrix", "takes one matrix here");
+  }
+  return kinds.front();
+}
+
+std::vector<MatrixKind> Inputs::matrices() {
+  const std::string text = arguments_.text("matrix");
+  if (text == "all") {
+    return {all_matrices.begin(), all_matrices.end()};
+  }
+  std::vector<MatrixKind> kinds;
+  for (const std::string& word : split(text, ',')) {
+    const auto* kind = std::ranges::find(all_matrices, word, matrix_name);
+    if (kind == all_matrices.end() || std::ranges::count(kinds, *kind) > 0) {
+      throw InvalidInput(
+          "matrix",
+          fmt::format("must name weight, gradient or hessian, each at most once, but is '{}'",
+                      text));
+    }
+    kinds.push_back(*kind);
+  }
+  return kinds;
 }
 
 int Inputs::small_integer(const std::string& name) {

@@ -15,8 +15,11 @@ public:
   FlowOptions flow(const FrameState& start);
   /// Call after start(), whose saved state says which batches are used up.
   SimulationOptions training();
-  ExitOptions exits();
-  void matrix();
+  /// `matrix` is one of those that matrices() gave.
+  ExitOptions exits(MatrixKind matrix);
+  SpectrumOptions spectrum(MatrixKind matrix);
+  MatrixKind matrix();
+  std::vector<MatrixKind> matrices();
 
   /// The start and the schedule where they came from files, so that run.json stands alone.
   [[nodiscard]] Json record() const;
@@ -25,6 +28,10 @@ private:
   /// From the exponent, the step size and the schedule. Some optimisers fix the exponent.
   Policy policy(std::optional<double> fixed_exponent);
   PowerFilter power_filter();
+  /// Sets the engine, device, precision and threads.
+  template <class Options>
+  void read_machine(Options& options);
+  Index samples();
   FrameState remembered(SavedState saved);
   /// Takes a size from a file or list. Its option and any other source must agree.
   void settle(const std::string& name, Index value, const std::string& source);

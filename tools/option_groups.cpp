@@ -19,7 +19,16 @@ std::string shown(Index value) {
 
 const Option times{"times", "LIST", "",
                    "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
-const Option matrix{"matrix", "WORD", "weight", "The matrix whose spectrum is taken"};
+const Option matrix{"matrix", "WORD", "weight", "weight, gradient or hessian"};
+const Option samples{"samples", "N", "", "Inputs n in a gradient or Hessian; by default 32 d"};
+const Option probe{
+    "probe", "WORD", "frozen",
+    "Those inputs are frozen along a path, fresh at each look, or the reused data set"};
+const Option path{"path", "WORD", "paired",
+                  "paired: theory on the flow, samples on training; or both on flow or training"};
+const Option format{"format", "LIST", "png",
+                    "Figure formats, of png, pdf and svg; the figure needs --out"};
+const Option title{"title", "TEXT", "", "Title of the figure"};
 const Option save_states{"save-states", "", "", "Write Q, M and C to the folder states in --out"};
 const Option exit_rule{"exit-rule", "WORD", "longest",
                        "The exit starts the longest or the first visible stretch"};
@@ -59,8 +68,11 @@ const OptionGroup training_options{
      {"weight-decay", "X", "0", "Each step shrinks W by 1 - eta X"},
      {"batch", "N", shown(SimulationOptions{}.batch), "Samples in a step"},
      {"dataset-size", "N", "", "Reuse one data set of this size; by default batches are fresh"},
-     {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"},
-     {"engine", "WORD", "auto", "auto, direct or reduced (equal in law, at a cost free of d)"},
+     {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"}}};
+
+const OptionGroup machine_options{
+    "Sampling",
+    {{"engine", "WORD", "auto", "auto, direct or reduced (equal in law, at a cost free of d)"},
      {"device", "WORD", "cpu", "cpu or cuda"},
      {"precision", "WORD", "double", "double or float"},
      {"threads", "N", "0", "0 is all cores; it changes no result on the CPU"}}};
@@ -86,18 +98,32 @@ const OptionGroup simulate_options{
 const OptionGroup spectrum_options{
     "Spectrum",
     {matrix,
-     {"method", "WORD", "diagonalize", "diagonalize, or solve the reduced outlier equation"},
+     {"method", "WORD", "diagonalize",
+      "For the weights: diagonalize, or solve the reduced outlier equation"},
+     samples,
+     {"law", "WORD", "annealed",
+      "annealed, quenched on the first probe, or for the gradient gaussian"},
+     {"probes", "N", "0", "Sampled matrices to set beside the theory"},
+     {"density-points", "N", shown(SpectrumOptions{}.density_points),
+      "Points of the density; 0 for none"},
+     {"outermost", "N", "",
+      "Only so many Hessian roots on each side; 0 is all, as by default if P(P + k) <= 200"},
+     format,
+     title,
      save_states}};
 
 const OptionGroup exits_options{
     "Exit times",
     {times,
-     matrix,
+     {"matrix", "LIST", "weight", "Any of weight, gradient and hessian, or all"},
+     samples,
+     probe,
+     path,
      exit_rule,
      no_simulation,
      flow_tolerance,
-     {"format", "LIST", "png", "Figure formats, of png, pdf and svg; the figure needs --out"},
-     {"title", "TEXT", "", "Title of the figure"},
+     format,
+     title,
      {"log-time", "", "", "Draw time on a logarithmic axis"}}};
 
 const OptionGroup campaign_options{
@@ -111,6 +137,9 @@ const OptionGroup campaign_options{
      {"times", "LIST", "", "Measure exit times up to the last, and curves at each"},
      {"steps", "LIST", "", "Measure curves alone, at these steps"},
      matrix,
+     samples,
+     probe,
+     path,
      exit_rule,
      no_simulation,
      flow_tolerance}};
@@ -122,8 +151,9 @@ const OptionGroup merge_options{
 
 bool is_option_of_any_command(const std::string& name) {
   return std::ranges::any_of(std::array{&model_options, &filter_options, &training_options,
-                                        &output_options, &flow_options, &simulate_options,
-                                        &spectrum_options, &exits_options, &campaign_options},
+                                        &machine_options, &output_options, &flow_options,
+                                        &simulate_options, &spectrum_options, &exits_options,
+                                        &campaign_options},
                              [&](const OptionGroup* group) {
                                return std::ranges::count(group->options, name, &Option::name) > 0;
                              });

@@ -8,6 +8,7 @@ namespace bbpflow::cli {
 extern const OptionGroup model_options;
 extern const OptionGroup filter_options;
 extern const OptionGroup training_options;
+extern const OptionGroup machine_options;
 extern const OptionGroup output_options;
 
 extern const OptionGroup flow_options;

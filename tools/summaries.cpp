@@ -32,6 +32,22 @@ std::string exit_cell(const std::optional<ExitSide>& side, std::size_t mode) {
   return with_error(side->exit_times[mode]) + (never > 0 ? fmt::format(" [{}]", never) : "");
 }
 
+void print_caveat(const std::string& caveat) {
+  if (!caveat.empty()) {
+    fmt::print(stderr, "Outside the theory's range: {}.\n", caveat);
+  }
+}
+
+void print_reuse(const TimedSpectrum& last) {
+  const auto& [reused, fresh] = last.reuse.value();
+  fmt::print(
+      stderr,
+      "At t = {:.4g}, the reused sample differs from a fresh one by {:.2g} in roots, {:.2g} in "
+      "residues and {} in labels; two fresh ones differ by {:.2g}, {:.2g} and {}.\n",
+      last.time, reused.root, reused.residue, reused.labels, fresh.root, fresh.residue,
+      fresh.labels);
+}
+
 } // namespace
 
 void print_summary(const FrameState& start, const FlowPath& path) {
@@ -55,21 +71,39 @@ void print_summary(const FrameState& start, const SimulationOptions& options,
   }
 }
 
-void print_summary(const FrameState& state, const Spectrum& spectrum) {
-  fmt::print(stderr, "Weight spectrum at {}: {}; outliers = {}.\n", shape(state),
+void print_summary(const FrameState& state, const SpectrumComparison& comparison) {
+  const Spectrum& spectrum = comparison.theory;
+  fmt::print(stderr, "The {} spectrum at {}{}: {}; outliers = {}.\n", matrix_name(spectrum.matrix),
+             shape(state),
+             comparison.samples > 0 ? fmt::format(", n = {}", comparison.samples) : "",
              spectrum.edges.empty() ? "no bulk"
                                     : fmt::format("bulk from {:.4g} to {:.4g}",
                                                   spectrum.edges.front(), spectrum.edges.back()),
              spectrum.outliers.size());
+  if (spectrum.condition == Spectrum::Condition::outermost_only) {
+    fmt::print(
+        stderr,
+        "Those are only the outermost, and gaps were not sought; --outermost 0 finds all.\n");
+  }
+  if (comparison.density_distance) {
+    fmt::print(stderr,
+               "The sampled density is {:.2g} from the predicted one, in Kolmogorov's distance.\n",
+               *comparison.density_distance);
+  }
+  print_caveat(spectrum.caveat);
 }
 
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end) {
   const ExitSide& any = comparison.either_side();
-  fmt::print(stderr, "Weight exit times at {}{}; medians over {} replicas.\n", shape(start),
+  fmt::print(stderr, "{} at {}{}{}; medians over {} replicas.\n",
+             comparison.matrix == MatrixKind::hessian
+                 ? "Times at which residual branches enter the Hessian's bulk"
+                 : fmt::format("Exit times from the {} bulk", matrix_name(comparison.matrix)),
+             shape(start), comparison.samples ? fmt::format(", n = {}", *comparison.samples) : "",
              comparison.eps ? fmt::format(", with eps = {:.6g}", *comparison.eps) : "",
              any.replicas.size());
   constexpr auto row = "{:>6}  {:<22}{:<22}{}\n";
-  fmt::print(stderr, row, "mode", "flow", "simulation", "simulation / flow");
+  fmt::print(stderr, row, "mode", "theory", "simulation", "simulation / theory");
   constexpr std::size_t most_rows = 20;
   for (std::size_t mode = 0; mode < std::min(most_rows, any.exit_times.size()); ++mode) {
     fmt::print(stderr, row, mode + 1, exit_cell(comparison.theory, mode),
@@ -86,10 +120,10 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
     fmt::print(stderr, "[n]: replicas with no exit by t = {}; they count as the latest.\n", end);
   }
   for (const auto& [name, side] :
-       {std::pair{"flow", &comparison.theory}, {"simulation", &comparison.simulation}}) {
+       {std::pair{"theory", &comparison.theory}, {"simulation", &comparison.simulation}}) {
     if (*side && std::ranges::max((*side)->fell_back) > 0) {
       fmt::print(stderr,
-                 "In the {}, some modes left the bulk but are back in it at t = {}; the table "
+                 "In the {}, some modes crossed but have crossed back by t = {}; the table "
                  "counts them as fell_back.\n",
                  name, end);
     }
@@ -99,6 +133,10 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
   }
   if (!comparison.theory) {
     fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);
+  }
+  print_caveat(comparison.caveat);
+  if (comparison.has_reused_probe()) {
+    print_reuse(comparison.simulation->spectra.back());
   }
 }
 

@@ -8,7 +8,7 @@ namespace bbpflow::cli {
 void print_summary(const FrameState& start, const FlowPath& path);
 void print_summary(const FrameState& start, const SimulationOptions& options,
                    const LearningCurve& curve);
-void print_summary(const FrameState& state, const Spectrum& spectrum);
+void print_summary(const FrameState& state, const SpectrumComparison& comparison);
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end);
 
 void print_summary(const CampaignWork& work, Share share);

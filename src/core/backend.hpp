@@ -45,6 +45,7 @@ public:
   virtual void scale_rows(std::span<const Scalar> factors, Mat x, Scalar beta, Mat y) = 0;
   virtual void transpose(Mat from, Mat to) = 0;
   virtual Scalar squared_norm(Mat x) = 0;
+  virtual Vector squared_row_norms(Mat x) = 0;
   /// The largest |entry|; not finite if any entry is not.
   virtual Scalar largest_magnitude(Mat x) = 0;
 
@@ -65,6 +66,8 @@ public:
   /// Multiplies row j of h by its residual |h_j|^2 / width - sum_i strengths_i inputs(i, j)^2.
   virtual void weight_by_residuals(Mat h, Mat inputs, std::span<const Scalar> strengths,
                                    Scalar width) = 0;
+  /// Multiplies each row of h by u u^T + s I, where [u, s] is that row of `curvatures`.
+  virtual void apply_curvatures(Mat h, Mat curvatures) = 0;
 
   /// Replicas that share a device wait here for each other, so that they go on in step.
   virtual void rejoin() {}

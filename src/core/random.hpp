@@ -17,7 +17,16 @@
 
 namespace bbpflow::detail {
 
-enum class Purpose : std::uint8_t { start_overlap, start_bulk, batch, outside_noise, shuffle };
+enum class Purpose : std::uint8_t {
+  start_overlap,
+  start_bulk,
+  batch,
+  outside_noise,
+  shuffle,
+  probe,
+  probe_noise,
+  lanczos
+};
 
 inline constexpr std::int64_t most_replicas = 1 << 24;
 

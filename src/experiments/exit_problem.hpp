@@ -13,17 +13,21 @@ public:
 
   /// The comparison with all that is known before any path is followed.
   [[nodiscard]] const ExitComparison& outline() const { return outline_; }
-  /// With eps resolved.
+  /// With eps and the samples resolved.
+  [[nodiscard]] const ExitOptions& options() const { return options_; }
   [[nodiscard]] const SimulationOptions& training() const { return options_.simulation; }
   [[nodiscard]] Footprint footprint() const { return footprint_; }
 
-  /// Replicas that share their start share one flow.
-  [[nodiscard]] Index flows() const;
+  /// Paths on the side of theory. Replicas that share their start share one flow.
+  [[nodiscard]] Index predictions() const;
   [[nodiscard]] Index simulations() const { return options_.simulate ? training().replicas : 0; }
   [[nodiscard]] FrameState state(Index replica) const;
   [[nodiscard]] Flow flow(Index replica) const;
 
 private:
+  void resolve_probe(const FrameState& first);
+  void check_training(const FrameState& first, double end);
+
   Start start_;
   ExitOptions options_;
   ExitComparison outline_;

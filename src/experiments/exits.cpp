@@ -24,23 +24,26 @@ void collect(PathScan scan, ExitSide& side) {
 /// Follows the paths of either side. Only the first replica keeps its spectra.
 class Experiment {
 public:
-  Experiment(const detail::ExitProblem& problem, const std::vector<double>& times, ExitRule rule,
+  Experiment(const detail::ExitProblem& problem, const std::vector<double>& times,
              const std::function<void(double)>& progress)
-      : problem_(problem), first_plan_{times.back(), rule, times}, plan_{times.back(), rule, {}},
-        progress_(progress,
-                  times.back() * static_cast<double>(problem.flows() + problem.simulations())) {
-    if (problem.simulations() > 0) {
-      crew_.emplace(problem.training(), problem.simulations(), problem.footprint());
+      : problem_(problem), times_(times),
+        progress_(progress, times.back() * static_cast<double>(problem.predictions() +
+                                                               problem.simulations())) {
+    if (problem.simulations() > 0 || problem.options().path == PathChoice::training) {
+      crew_.emplace(problem.training(), problem.training().replicas, problem.footprint());
     }
   }
 
   Status predict(ExitSide& side) {
-    const auto threads = detail::plan_threads(problem_.training().threads, problem_.flows(),
+    if (problem_.options().path == PathChoice::training) {
+      return follow_on_crew(false, side);
+    }
+    const auto threads = detail::plan_threads(problem_.training().threads, problem_.predictions(),
                                               problem_.footprint().host);
     Status status;
     detail::for_each_replica(
-        problem_.flows(), detail::Threads{threads.concurrent_replicas},
-        [&](Index number) { return scan(problem_.flow(number), plan(number), progress_); },
+        problem_.predictions(), detail::Threads{threads.concurrent_replicas},
+        [&](Index number) { return follow(problem_.flow(number), number, nullptr); },
         [&](PathScan result) {
           status = status.ok() ? result.status : status;
           collect(std::move(result), side);
@@ -49,13 +52,26 @@ public:
     return status;
   }
 
-  Status simulate(ExitSide& side) {
+  Status simulate(ExitSide& side) { return follow_on_crew(true, side); }
+
+private:
+  template <class Path>
+  PathScan follow(Path path, Index number, const detail::AnyBackend* sampler) {
+    return scan(std::move(path), {problem_.options(), times_.back(), number, sampler},
+                std::span(times_).first(number == 0 ? times_.size() : 0), progress_);
+  }
+
+  Status follow_on_crew(bool samples, ExitSide& side) {
     detail::DivergenceTally divergences;
     detail::for_each_replica(
-        problem_.simulations(), *crew_,
+        problem_.training().replicas, *crew_,
         [&](Index number, const detail::AnyBackend& backend) {
-          return scan(replica_on(backend, problem_.state(number), problem_.training(), number),
-                      plan(number), progress_);
+          const detail::AnyBackend* sampler = samples ? &backend : nullptr;
+          if (problem_.options().path == PathChoice::flow) {
+            return follow(problem_.flow(number), number, sampler);
+          }
+          return follow(replica_on(backend, problem_.state(number), problem_.training(), number),
+                        number, sampler);
         },
         [&](PathScan result) {
           divergences.add(result.status, result.steps);
@@ -64,17 +80,36 @@ public:
     return divergences.status();
   }
 
-private:
-  [[nodiscard]] const detail::ScanPlan& plan(Index number) const {
-    return number == 0 ? first_plan_ : plan_;
-  }
-
   const detail::ExitProblem& problem_;
-  detail::ScanPlan first_plan_;
-  detail::ScanPlan plan_;
+  const std::vector<double>& times_;
   detail::SharedProgress progress_;
   std::optional<detail::Crew> crew_;
 };
+
+Result<ExitComparison> compare(const detail::ExitProblem& problem, const std::vector<double>& times,
+                               const std::function<void(double)>& progress) {
+  const ExitOptions& options = problem.options();
+  Experiment experiment(problem, times, progress);
+  ExitComparison result = problem.outline();
+  Status status;
+  if (ExitSide side; problem.predictions() > 0) {
+    status = experiment.predict(side);
+    if (status.ok()) {
+      result.theory = std::move(side);
+    } else if (status.code == Status::Code::unresolved && options.simulate &&
+               options.path == PathChoice::paired) {
+      result.why_no_theory = std::exchange(status, {}).message;
+    }
+  }
+  if (ExitSide side; status.ok() && options.simulate) {
+    status = experiment.simulate(side);
+    if (status.ok()) {
+      result.simulation = std::move(side);
+    }
+  }
+  detail::summarize(result);
+  return {std::move(result), std::move(status)};
+}
 
 } // namespace
 
@@ -88,6 +123,10 @@ const ExitSide& ExitComparison::either_side() const {
   throw ComputationFailed("the comparison has neither theory nor simulation");
 }
 
+bool ExitComparison::has_reused_probe() const {
+  return simulation && !simulation->spectra.empty() && simulation->spectra.front().reuse;
+}
+
 std::string ExitComparison::disagreement() const {
   const auto off = std::ranges::find_if(ratios, [](const std::optional<Estimate>& ratio) {
     return ratio &&
@@ -98,35 +137,43 @@ std::string ExitComparison::disagreement() const {
     return {};
   }
   return fmt::format(
-      "mode {} takes {:.3g} times as long as in the flow, which is the limit of small "
-      "steps and large batches; the first batch gradient has {:.2g} times as much "
-      "noise as signal, in squared norm",
-      off - ratios.begin() + 1, (*off)->value, noise_to_signal);
+      "mode {} takes {:.3g} times as long as predicted. The flow is the limit of small "
+      "steps and large batches, and the first batch gradient has {:.2g} times as much "
+      "noise as signal, in squared norm{}",
+      off - ratios.begin() + 1, (*off)->value, noise_to_signal,
+      samples ? "; the spectrum's theory is that of large d" : "");
 }
 
-Result<ExitComparison> compare_weight_exits(const Start& start, const std::vector<double>& times,
-                                            const ExitOptions& options,
-                                            const std::function<void(double)>& progress) {
+Result<ExitComparison> compare_exits(const Start& start, const std::vector<double>& times,
+                                     const ExitOptions& options,
+                                     const std::function<void(double)>& progress) {
   const detail::ExitProblem problem(start, times, options);
-  Experiment experiment(problem, times, options.rule, progress);
-  ExitComparison result = problem.outline();
-  Status status;
-  if (ExitSide side; problem.flows() > 0) {
-    status = experiment.predict(side);
-    if (status.ok()) {
-      result.theory = std::move(side);
-    } else if (status.code == Status::Code::unresolved && options.simulate) {
-      result.why_no_theory = std::exchange(status, {}).message;
-    }
+  return compare(problem, times, progress);
+}
+
+Result<std::vector<ExitComparison>>
+compare_exits_of_each(const Start& start, const std::vector<double>& times,
+                      const std::vector<ExitOptions>& each,
+                      const std::function<void(double)>& progress) {
+  std::vector<detail::ExitProblem> problems;
+  problems.reserve(each.size());
+  for (const ExitOptions& options : each) {
+    problems.emplace_back(start, times, options);
   }
-  if (ExitSide side; status.ok() && options.simulate) {
-    status = experiment.simulate(side);
-    if (status.ok()) {
-      result.simulation = std::move(side);
+  std::vector<ExitComparison> done;
+  const auto share = [&](double fraction) {
+    if (progress) {
+      progress((static_cast<double>(done.size()) + fraction) / static_cast<double>(each.size()));
     }
+  };
+  for (const detail::ExitProblem& problem : problems) {
+    Result<ExitComparison> result = compare(problem, times, share);
+    if (!result.ok()) {
+      return {std::move(done), result.status()};
+    }
+    done.push_back(std::move(result).value());
   }
-  detail::summarize(result);
-  return {std::move(result), std::move(status)};
+  return {std::move(done), {}};
 }
 
 } // namespace bbpflow

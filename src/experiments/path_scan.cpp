@@ -1,86 +1,48 @@
 #include "experiments/path_scan.hpp"
 
-#include "bbpflow/spectra/weight.hpp"
-
 namespace bbpflow::detail {
-namespace {
 
-/// The k visibility margins, then the k margins r_i - 1/2 of capture.
-Vector margins_of(const FrameState& state) {
-  const Spectrum spectrum = weight_spectrum(state);
-  Vector margins(2 * state.modes());
-  margins << spectrum.margins, spectrum.teacher_mass.rowwise().sum().array() - 0.5;
-  return margins;
-}
-
-} // namespace
-
-PathExits exits_of(const CrossingTracker& tracker, const ScanPlan& plan) {
-  std::vector<std::vector<Crossing>> crossings = tracker.crossings();
-  for (auto& list : crossings) { // a simulation's last step may overshoot
-    std::erase_if(list, [&](const Crossing& crossing) { return crossing.time > plan.end; });
-  }
-  const Index modes = std::ssize(crossings) / 2;
-  PathExits exits{.exit_times = Vector(modes), .capture_times = Vector(modes)};
-  for (Index mode = 0; mode < modes; ++mode) {
-    exits.exit_times[mode] = exit_time(crossings[mode], plan.end, plan.rule);
-    exits.capture_times[mode] = exit_time(crossings[modes + mode], plan.end, ExitRule::first);
-  }
-  crossings.resize(modes);
-  exits.crossings = std::move(crossings);
-  return exits;
-}
-
-PathScan scan(Flow flow, const ScanPlan& plan, SharedProgress& progress) {
-  const auto margins_at = [&](double time) { return margins_of(flow.state_at(time)); };
+PathScan scan(Flow flow, Watch watch, std::span<const double> reports, SharedProgress& progress) {
   PathScan result;
-  CrossingTracker tracker;
-  auto wanted = plan.spectrum_times.begin();
   double before = 0;
-  do {
-    const double now = flow.time();
-    const int looks = now > 0 ? static_cast<int>(std::ceil(32 * (now - before) / now)) : 1;
-    for (int look = 1; look <= looks; ++look) {
-      const double time = std::lerp(before, now, static_cast<double>(look) / looks);
-      tracker.observe(time, margins_at(time), margins_at);
-    }
-    for (; wanted != plan.spectrum_times.end() && *wanted <= now; ++wanted) {
-      result.spectra.push_back({*wanted, weight_spectrum(flow.state_at(*wanted))});
-    }
-    progress.add(now - std::exchange(before, now));
-  } while (flow.time() < plan.end && flow.advance(plan.end));
-  result.exits = exits_of(tracker, plan);
-  result.status = flow.status();
+  try {
+    do {
+      watch.follow(flow, before);
+      for (; !reports.empty() && reports.front() <= flow.time(); reports = reports.subspan(1)) {
+        result.spectra.push_back(watch.report(reports.front(), flow.state_at(reports.front()),
+                                              std::ssize(result.spectra)));
+      }
+      progress.add(flow.time() - std::exchange(before, flow.time()));
+    } while (flow.time() < watch.end() && flow.advance(watch.end()));
+    result.status = flow.status();
+  } catch (const TheoryFailure& failure) {
+    result.status = failure.status(flow.time());
+  }
+  result.exits = watch.exits();
   return result;
 }
 
-void watch(const Replica& replica, double end, CrossingTracker& tracker) {
-  if (has_reached(replica.time(), std::min(1.01 * tracker.time(), end))) {
-    tracker.observe(replica.time(), margins_of(replica.state()));
-  }
-}
-
-PathScan scan(Replica replica, const ScanPlan& plan, SharedProgress& progress) {
+PathScan scan(Replica replica, Watch watch, std::span<const double> reports,
+              SharedProgress& progress) {
   PathScan result;
-  CrossingTracker tracker;
-  auto wanted = plan.spectrum_times.begin();
-  const auto spectrum_is_due = [&] {
-    return wanted != plan.spectrum_times.end() && has_reached(replica.time(), *wanted);
-  };
+  const auto is_reached = [&](double time) { return has_reached(replica.time(), time); };
   double before = 0;
-  do {
-    const double now = replica.time();
-    watch(replica, plan.end, tracker);
-    progress.add(now - std::exchange(before, now));
-    if (spectrum_is_due()) {
-      result.spectra.push_back({now, weight_spectrum(replica.state())});
-    }
-    while (spectrum_is_due()) {
-      ++wanted;
-    }
-  } while (!has_reached(replica.time(), plan.end) && replica.step());
-  result.exits = exits_of(tracker, plan);
-  result.status = replica.status();
+  try {
+    do {
+      watch.follow(replica);
+      if (const auto due = std::ranges::partition_point(reports, is_reached) - reports.begin();
+          due > 0) {
+        result.spectra.push_back(
+            watch.report(replica.time(), watch.student_of(replica), std::ssize(result.spectra)));
+        reports = reports.subspan(due);
+      }
+      progress.add(replica.time() - std::exchange(before, replica.time()));
+    } while (!is_reached(watch.end()) && replica.step());
+    result.status = replica.status();
+  } catch (const TheoryFailure& failure) {
+    result.status = failure.status(replica.time());
+  }
+  result.exits = watch.exits();
   result.steps = replica.steps();
   return result;
 }

@@ -1,12 +1,11 @@
-#include "bbpflow/report/tables.hpp"
-#include "report/exit_cells.hpp"
+#include "report/cells.hpp"
 
 #include <fmt/format.h>
 
 namespace bbpflow {
 namespace {
 
-using Names = std::vector<std::string>;
+using detail::Names;
 
 Names quantile_columns(const std::string& prefix) {
   Names names;
@@ -59,6 +58,9 @@ std::string remark(const PointResult& point) {
   if (const std::string& why = point.exits.why_no_theory;
       !why.empty() && why != point.status.message) {
     parts.push_back("no prediction: " + why);
+  }
+  if (!point.exits.caveat.empty()) {
+    parts.push_back(point.exits.caveat);
   }
   if (const std::string gap = point.exits.disagreement(); !gap.empty()) {
     parts.push_back(gap);

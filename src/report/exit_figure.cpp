@@ -1,148 +1,135 @@
-#include "bbpflow/report/exit_figure.hpp"
-
 #include "bbpflow/core/files.hpp"
 #include "bbpflow/report/tables.hpp"
 #include "core/require.hpp"
-#include "exit_figure_script.hpp"
+#include "figure_scripts.hpp"
+#include "report/gnuplot.hpp"
 
-#include <boost/algorithm/string/join.hpp>
-
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 namespace bbpflow {
 namespace {
 
-using detail::require;
+using Comparisons = std::vector<ExitComparison>;
 
-const std::array<std::string, 3> figure_formats{"png", "pdf", "svg"};
-
-/// A gnuplot string that nothing in `text` can end or expand: all but letters and digits is octal.
-std::string quoted(const std::string& text) {
-  std::string literal;
-  for (const unsigned char byte : text) {
-    const bool plain =
-        std::isalnum(byte) != 0 || byte >= 0x80 ||
-        std::string_view(" ,.:=+-()/").find(static_cast<char>(byte)) != std::string::npos;
-    literal += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:04o}", byte);
-  }
-  return fmt::format("\"{}\"", literal);
+std::string branch_file(MatrixKind matrix, const char* source) {
+  return fmt::format("branches_{}_{}.csv", matrix_name(matrix), source);
 }
 
 struct ValueAxis {
-  double low;
-  double high;
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
 };
 
-/// Spans the branches and most of the bulk, with room for the key above.
-ValueAxis value_axis(const std::vector<TimedSpectrum>& spectra) {
-  double lowest = HUGE_VAL;
-  double highest = 0;
-  for (const auto& [time, spectrum] : spectra) {
+/// Spans the branches and most of the bulk, with room for the key above. Only the Hessian's is
+/// linear.
+ValueAxis value_axis(const ExitComparison& comparison) {
+  ValueAxis axis;
+  const auto include = [&](double value) {
+    axis = {std::min(axis.low, value), std::max(axis.high, value)};
+  };
+  const ExitSide& side = comparison.simulation ? *comparison.simulation : comparison.either_side();
+  for (const TimedSpectrum& timed : side.spectra) {
+    const Spectrum& spectrum = timed.spectrum;
     if (const Index count = spectrum.eigenvalues.size(); count > 0) {
-      highest = std::max(highest, spectrum.eigenvalues[0]);
-      lowest = std::min(lowest, spectrum.eigenvalues[count - 1 - (count / 20)]);
+      include(spectrum.eigenvalues[count - 1 - (count / 20)]);
+    }
+    if (!spectrum.edges.empty()) {
+      include(spectrum.threshold);
+      include(spectrum.lower_threshold.value_or(spectrum.threshold / 2));
+    }
+    for (const Outlier& outlier : spectrum.outliers) {
+      include(outlier.value);
     }
   }
-  highest = highest > 0 ? highest : 1;
-  lowest = std::clamp(lowest, 1e-10 * highest, highest / 10);
-  const double span = highest / lowest;
-  return {.low = lowest / std::pow(span, 0.05), .high = highest * std::pow(span, 0.3)};
+  if (!(axis.low < axis.high)) {
+    axis = {0.1, 1};
+  }
+  if (comparison.matrix == MatrixKind::hessian) {
+    return {std::lerp(axis.low, axis.high, -0.05), std::lerp(axis.low, axis.high, 1.2)};
+  }
+  const double lowest = std::clamp(axis.low, 1e-10 * axis.high, axis.high / 10);
+  const double span = axis.high / lowest;
+  return {lowest / std::pow(span, 0.05), axis.high * std::pow(span, 0.3)};
 }
 
-/// The latest exit time to show, with its error bar.
-double latest_exit(const ExitSide& side) {
+/// Above the latest exit time and its error bar.
+double exit_axis(const ExitComparison& comparison) {
   double latest = 0;
-  for (const Estimate& time : side.exit_times) {
-    if (std::isfinite(time.value)) {
-      latest = std::max(latest, time.value + time.standard_error.value_or(0));
+  for (const auto* side : {&comparison.theory, &comparison.simulation}) {
+    for (const Estimate& time : *side ? (*side)->exit_times : std::vector<Estimate>()) {
+      if (std::isfinite(time.value)) {
+        latest = std::max(latest, time.value + time.standard_error.value_or(0));
+      }
     }
   }
-  return latest;
+  return latest > 0 ? 1.25 * latest : comparison.either_side().spectra.back().time;
 }
 
-/// The variables that the fixed part of the script reads.
-std::string script_settings(const ExitComparison& comparison, const ExitSide& shown,
-                            const FigureOptions& options) {
-  const std::vector<TimedSpectrum>& spectra = shown.spectra;
-  const double last = spectra.back().time;
-  const auto first = std::ranges::find_if(spectra, [&](const TimedSpectrum& spectrum) {
+/// The variables that the fixed part of the script reads. An array has an entry for each matrix.
+std::string script_settings(const Comparisons& comparisons, const FigureOptions& options) {
+  const ExitSide& shown = comparisons.front().either_side();
+  const double last = shown.spectra.back().time;
+  const auto first = std::ranges::find_if(shown.spectra, [&](const TimedSpectrum& spectrum) {
     return spectrum.time < last && (!options.log_time || spectrum.time > 0);
   });
-  const double latest =
-      std::max(latest_exit(shown), comparison.simulation ? latest_exit(*comparison.simulation) : 0);
-  const ValueAxis axis = value_axis(spectra);
-  const Index sampled = comparison.simulation ? std::ssize(comparison.simulation->spectra) : 0;
-  return fmt::format(
-      "# Draws the exit-time figure from the tables beside it: gnuplot exits.gp\n"
-      "formats = '{}'\nheading = {}\nlog_time = {:d}\n"
-      "t_first = {:e}\nt_last = {:e}\nexit_high = {:e}\n"
-      "value_low = {:e}\nvalue_high = {:e}\nmarker_stride = {}\n"
-      "modes = {}\nreplicas = {}\nhas_theory = {:d}\nhas_sim = {:d}\nhas_limit = {:d}\n\n",
-      boost::join(options.formats, " "), quoted(options.title), options.log_time,
-      first != spectra.end() ? first->time : last / 100, last, latest > 0 ? 1.25 * latest : last,
-      axis.low, axis.high, std::max<Index>(1, sampled / 45), shown.exit_times.size(),
-      shown.replicas.size(), comparison.theory.has_value(), comparison.simulation.has_value(),
-      comparison.large_dimension_times.has_value());
+  std::string text =
+      fmt::format("log_time = {:d}\nt_first = {:e}\nt_last = {:e}\nmarker_stride = {}\nmodes = "
+                  "{}\nreplicas = {}\n",
+                  options.log_time, first != shown.spectra.end() ? first->time : last / 100, last,
+                  std::max<Index>(1, std::ssize(shown.spectra) / 45), shown.exit_times.size(),
+                  shown.replicas.size());
+  const auto add = [&](const char* name, const char* pattern, const auto& read) {
+    std::vector<std::string> entries;
+    for (const ExitComparison& comparison : comparisons) {
+      entries.push_back(fmt::format(fmt::runtime(pattern), read(comparison)));
+    }
+    text += fmt::format("array {}[{}] = [{}]\n", name, entries.size(), fmt::join(entries, ", "));
+  };
+  add("matrices", "'{}'", [](const auto& one) { return matrix_name(one.matrix); });
+  add("value_low", "{:e}", [](const auto& one) { return value_axis(one).low; });
+  add("value_high", "{:e}", [](const auto& one) { return value_axis(one).high; });
+  add("exit_high", "{:e}", exit_axis);
+  add("with_theory", "{:d}", [](const auto& one) { return one.theory.has_value(); });
+  add("with_sim", "{:d}", [](const auto& one) { return one.simulation.has_value(); });
+  add("with_limit", "{:d}", [](const auto& one) { return one.large_dimension_times.has_value(); });
+  return text + '\n';
 }
 
 } // namespace
 
-void validate(const FigureOptions& options) {
-  for (const std::string& format : options.formats) {
-    require(std::ranges::count(figure_formats, format) > 0, "format",
-            "must be png, pdf or svg, but is '{}'", format);
-  }
-}
-
 std::vector<std::string> exit_report_files() {
-  std::vector<std::string> names{"exits.csv",           "replicas.csv",     "crossings.csv",
-                                 "branches_theory.csv", "branches_sim.csv", "exits.gp"};
-  for (const std::string& format : figure_formats) {
-    names.push_back(fmt::format("exits.{}", format));
+  std::vector<std::string> names{"exits.csv", "replicas.csv", "crossings.csv", "outliers.csv",
+                                 "reuse.csv"};
+  for (const MatrixKind matrix : all_matrices) {
+    names.insert(names.end(), {branch_file(matrix, "theory"), branch_file(matrix, "sim")});
   }
-  return names;
+  return detail::with_figure_files(names, "exits");
 }
 
-void write_exit_report(const ExitComparison& comparison, const std::filesystem::path& folder,
+void write_exit_report(const Comparisons& comparisons, const std::filesystem::path& folder,
                        const FigureOptions& options) {
-  validate(options);
-  write_file(folder / "exits.csv", exit_table(comparison).csv());
-  write_file(folder / "replicas.csv", replica_exit_table(comparison).csv());
-  write_file(folder / "crossings.csv", crossing_table(comparison).csv());
-  if (comparison.theory) {
-    write_file(folder / "branches_theory.csv", branch_table(comparison.theory->spectra).csv());
+  detail::require(!comparisons.empty(), "comparisons", "needs at least one");
+  const auto rows = static_cast<double>(std::max<Index>(2, std::ssize(comparisons)));
+  const std::string head = detail::script_head("exits", options, 7.2, 2.3 * rows);
+  write_file(folder / "exits.csv", exit_table(comparisons).csv());
+  write_file(folder / "replicas.csv", replica_exit_table(comparisons).csv());
+  write_file(folder / "crossings.csv", crossing_table(comparisons).csv());
+  write_file(folder / "outliers.csv", outlier_table(comparisons).csv());
+  if (std::ranges::any_of(comparisons, &ExitComparison::has_reused_probe)) {
+    write_file(folder / "reuse.csv", reuse_table(comparisons).csv());
   }
-  if (comparison.simulation) {
-    write_file(folder / "branches_sim.csv", branch_table(comparison.simulation->spectra).csv());
+  for (const ExitComparison& one : comparisons) {
+    for (const auto& [source, side] :
+         {std::pair{"theory", &one.theory}, {"sim", &one.simulation}}) {
+      if (*side) {
+        write_file(folder / branch_file(one.matrix, source), branch_table((*side)->spectra).csv());
+      }
+    }
   }
-  write_file(
-      folder / "exits.gp",
-      script_settings(comparison, comparison.either_side(), options).append(exit_figure_script));
-}
-
-void draw_exit_figure(const std::filesystem::path& folder) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  // It warns of every branch that has no visible point.
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  std::array<std::string, 3> words{"gnuplot", "--default-settings", "exits.gp"};
-  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = 0;
-  require(error == 0 && waitpid(child, &status, 0) == child && status == 0, "gnuplot",
-          "{}. The tables are saved; to draw them, run `gnuplot exits.gp` in {}",
-          error == 0 ? "failed" : "cannot be started; install it (Debian: gnuplot-nox)",
-          folder.string());
+  write_file(folder / "exits.gp",
+             head + script_settings(comparisons, options) + detail::exit_figure_script);
 }
 
 } // namespace bbpflow

@@ -18,8 +18,8 @@ template <class Scalar>
 class BatchGradient {
 public:
   BatchGradient(Backend<Scalar>& backend, const FrameState& start, const Vector& strengths,
-                const Layout& layout, const SimulationOptions& options, Index replica)
-      : backend_(backend), layout_(layout), order_(options, replica), batch_(options.batch),
+                const Layout& layout, SampleOrder order)
+      : backend_(backend), layout_(layout), order_(std::move(order)), batch_(order_.batch()),
         outside_dim_(start.dim() - layout.frame_rows), width_(static_cast<Scalar>(start.width())),
         strengths_(strengths.begin(), strengths.end()),
         inputs_(backend.allocate(layout.frame_rows, layout.block)),

@@ -14,7 +14,7 @@ public:
     ++replicas_;
     if (!status.ok() && (count_++ == 0 || steps < earliest_step_)) {
       earliest_step_ = steps;
-      earliest_message_ = status.message;
+      earliest_ = status;
     }
   }
 
@@ -24,15 +24,17 @@ public:
     if (count_ == 0) {
       return {};
     }
-    return {Status::Code::diverged, fmt::format("{} of {} replicas diverged. The earliest: {}",
-                                                count_, replicas_, earliest_message_)};
+    return {earliest_.code,
+            fmt::format("{} of {} replicas {}. The earliest: {}", count_, replicas_,
+                        earliest_.code == Status::Code::diverged ? "diverged" : "failed",
+                        earliest_.message)};
   }
 
 private:
   Index replicas_ = 0;
   Index count_ = 0;
   Index earliest_step_ = 0;
-  std::string earliest_message_;
+  Status earliest_;
 };
 
 } // namespace bbpflow::detail

@@ -18,6 +18,12 @@ struct Layout {
   [[nodiscard]] Index rows() const { return frame_rows + outside_rows; }
 };
 
+/// A power of two near the size of learned weights. Working in it keeps any units of mu inside the
+/// range of float.
+inline double weight_unit(const Teacher& teacher) {
+  return std::ldexp(1.0, std::ilogb(std::sqrt(teacher.strengths().maxCoeff())));
+}
+
 Layout layout_for(const FrameState& start, Index rank, const SimulationOptions& options);
 
 /// The bytes that one replica needs.

@@ -39,10 +39,11 @@ bool Replica::step() {
 }
 
 FrameState Replica::state() const {
-  if (!status_.ok()) {
-    throw ComputationFailed(status_.message);
-  }
-  return trainer_->state();
+  return Result(trainer_.get(), status_).value()->state();
+}
+
+Student Replica::student() const {
+  return Result(trainer_.get(), status_).value()->student();
 }
 
 detail::Snapshot Replica::snapshot() const {

@@ -12,9 +12,11 @@ namespace bbpflow::detail {
 /// even a reused data set is stored.
 class SampleOrder {
 public:
-  SampleOrder(const SimulationOptions& options, Index replica)
+  /// A probe draws from streams that training never touches.
+  SampleOrder(const SimulationOptions& options, Index replica, bool probing = false)
       : stream_{options.seed, static_cast<std::uint32_t>(replica)}, batch_(options.batch),
-        reused_(options.dataset_size.has_value()), numbers_(options.dataset_size.value_or(0)) {
+        probing_(probing), reused_(options.dataset_size.has_value()),
+        numbers_(options.dataset_size.value_or(0)) {
     std::iota(numbers_.begin(), numbers_.end(), 0U);
   }
 
@@ -34,10 +36,14 @@ public:
 
   /// This batch's stream for a purpose. A data set's samples are the same at every step.
   [[nodiscard]] Stream stream(Purpose purpose) const {
+    if (probing_) {
+      purpose = purpose == Purpose::batch ? Purpose::probe : Purpose::probe_noise;
+    }
     return {stream_.seed, stream_.replica, purpose,
             reused_ && purpose == Purpose::batch ? 0 : stream_.step};
   }
 
+  [[nodiscard]] Index batch() const { return batch_; }
   /// The numbers of this batch's samples.
   [[nodiscard]] Samples samples() const { return {position_, reused_ ? numbers_.data() : nullptr}; }
 
@@ -48,6 +54,7 @@ public:
 private:
   Stream stream_;
   Index batch_;
+  bool probing_;
   bool reused_;
   std::vector<std::uint32_t> numbers_;
   Index position_ = 0;

@@ -8,12 +8,6 @@
 namespace bbpflow::detail {
 namespace {
 
-/// A power of two near the size of learned weights. Working in it keeps any units of mu inside the
-/// range of float.
-double weight_unit(const Teacher& teacher) {
-  return std::ldexp(1.0, std::ilogb(std::sqrt(teacher.strengths().maxCoeff())));
-}
-
 template <class Scalar>
 class TypedTrainer final : public Trainer {
 public:
@@ -26,7 +20,7 @@ public:
         frame_(backend_->allocate(layout_.rows(), (momentum_ > 0 ? 2 : 1) * layout_.rank)),
         gradient_(backend_->allocate(layout_.rows(), layout_.rank)),
         batch_gradient_(*backend_, start, start.teacher().strengths() / (unit_ * unit_), layout_,
-                        options, number),
+                        {options, number}),
         filter_(*backend_, options.filter, layout_.rows(), layout_.rank) {
     const Index rows = std::min(space_.factor().rows(), modes_ + layout_.rank);
     backend_->upload(fit_rows(space_.factor(), modes_, rows) / unit_, weights().row_range(0, rows));
@@ -71,6 +65,14 @@ public:
       factor = copy.row_range(0, modes_ + layout_.rank);
     }
     return space_.state(unit_ * backend_->download(factor));
+  }
+
+  [[nodiscard]] Student student() override {
+    const FrameState frame = state();
+    if (layout_.frame_rows < frame.dim()) {
+      return frame;
+    }
+    return {frame.teacher(), frame.dim(), space_.expand(unit_ * backend_->download(weights()))};
   }
 
   void save(Snapshot& snapshot) override {

@@ -24,6 +24,7 @@ public:
   /// False if the weights have blown up.
   virtual bool step(Index batch_number, Control control) = 0;
   [[nodiscard]] virtual FrameState state() = 0;
+  [[nodiscard]] virtual Student student() = 0;
   virtual void save(Snapshot& snapshot) = 0;
   /// False, with nothing changed, if the snapshot has another shape.
   virtual bool restore(const Snapshot& snapshot) = 0;

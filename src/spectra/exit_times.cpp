@@ -6,21 +6,36 @@
 
 namespace bbpflow {
 
-double exit_time(const std::vector<Crossing>& crossings, double end, ExitRule rule) {
-  double exit = HUGE_VAL;
+namespace {
+
+/// The time of the crossing that comes `later` crossings after the start of the chosen stretch.
+double stretch_time(const std::vector<Crossing>& crossings, double end, ExitRule rule,
+                    std::size_t later) {
+  std::size_t chosen = crossings.size();
   double longest = -1;
   for (std::size_t i = 0; i < crossings.size(); ++i) {
     const double length =
         (i + 1 < crossings.size() ? crossings[i + 1].time : end) - crossings[i].time;
     if (crossings[i].outward && length > longest) {
-      exit = crossings[i].time;
+      chosen = i;
       longest = rule == ExitRule::first ? HUGE_VAL : length;
     }
   }
-  return exit;
+  return chosen + later < crossings.size() ? crossings[chosen + later].time : HUGE_VAL;
 }
 
-void CrossingTracker::observe(double time, const Vector& margins, const MarginsAt& margins_at) {
+} // namespace
+
+double exit_time(const std::vector<Crossing>& crossings, double end, ExitRule rule) {
+  return stretch_time(crossings, end, rule, 0);
+}
+
+double entry_time(const std::vector<Crossing>& crossings, double end, ExitRule rule) {
+  return stretch_time(crossings, end, rule, 1);
+}
+
+void CrossingTracker::observe(double time, const Vector& margins, const MarginsAt& margins_at,
+                              int bits) {
   const bool first = crossings_.empty();
   detail::require_finite("margins", margins);
   detail::require(first || (time >= time_ && margins.size() == margins_.size()), "margins",
@@ -30,7 +45,7 @@ void CrossingTracker::observe(double time, const Vector& margins, const MarginsA
     const bool visible = margins[mode] > 0;
     if (visible != (!first && margins_[mode] > 0)) {
       crossings_[mode].push_back(
-          {.time = first ? time : locate(mode, time, margins[mode], margins_at),
+          {.time = first ? time : locate(mode, time, margins[mode], margins_at, bits),
            .outward = visible});
     }
   }
@@ -38,17 +53,16 @@ void CrossingTracker::observe(double time, const Vector& margins, const MarginsA
   margins_ = margins;
 }
 
-double CrossingTracker::locate(Index mode, double time, double margin,
-                               const MarginsAt& margins_at) const {
+double CrossingTracker::locate(Index mode, double time, double margin, const MarginsAt& margins_at,
+                               int bits) const {
   const double before = margins_[mode];
   if (!margins_at || time == time_) {
     return std::lerp(time_, time, before / (before - margin));
   }
-  constexpr int significant_bits = 24;
   std::uintmax_t evaluations = 100;
   const auto bracket = boost::math::tools::toms748_solve(
       [&](double t) { return margins_at(t)[mode]; }, time_, time, before, margin,
-      boost::math::tools::eps_tolerance<double>(significant_bits), evaluations);
+      boost::math::tools::eps_tolerance<double>(bits), evaluations);
   return (bracket.first + bracket.second) / 2;
 }
 

@@ -78,4 +78,17 @@ std::vector<std::optional<Index>> assign_modes(const MatrixRef& mass) {
   return assigned;
 }
 
+void label_outliers(const Vector& values, const MatrixRef& mass, Spectrum& spectrum) {
+  const auto assigned = assign_modes(mass);
+  spectrum.margins = Vector::Constant(mass.rows(), -1);
+  for (Index mode = 0; mode < mass.rows(); ++mode) {
+    if (const auto j = assigned[mode]) {
+      spectrum.margins[mode] = (values[*j] - spectrum.threshold) / spectrum.threshold;
+      if (spectrum.margins[mode] > 0 && *j < std::ssize(spectrum.outliers)) {
+        spectrum.outliers[*j].mode = mode;
+      }
+    }
+  }
+}
+
 } // namespace bbpflow

@@ -21,7 +21,7 @@ std::string tables(const CampaignResult& result) {
 
 TEST_SUITE_BEGIN("experiments");
 
-TEST_CASE("a campaign's point is what simulate and compare_weight_exits give") {
+TEST_CASE("a campaign's point is what simulate and compare_exits give") {
   const ExitOptions options{.simulation = {.batch = 200, .replicas = 21, .seed = seed()}};
   const CampaignResult result =
       finished({.points = {{.start = start, .options = options, .steps = {0, 30}},
@@ -42,10 +42,10 @@ TEST_CASE("a campaign's point is what simulate and compare_weight_exits give") {
                  list({risks[1], risks[5], risks[10], risks[15], risks[19]})) < 1e-14);
 
   CHECK(result.points[1].curve.at(0).step == 30);
-  CHECK(exit_table(result.points[1].exits).csv() ==
-        exit_table(compare_weight_exits(start, {1.2}, options).value()).csv());
-  CHECK(exit_table(result.points[2].exits).csv() ==
-        exit_table(compare_weight_exits(start.draw(seed()), {2}, options).value()).csv());
+  CHECK(exit_table({result.points[1].exits}).csv() ==
+        exit_table({compare_exits(start, {1.2}, options).value()}).csv());
+  CHECK(exit_table({result.points[2].exits}).csv() ==
+        exit_table({compare_exits(start.draw(seed()), {2}, options).value()}).csv());
 }
 
 TEST_CASE("a campaign leaves out and counts the replicas that diverge, on both sides") {

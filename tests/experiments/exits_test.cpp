@@ -17,8 +17,7 @@ ExitOptions options_for(Control control, Index replicas, bool simulate = true) {
 TEST_SUITE_BEGIN("experiments");
 
 TEST_CASE("each flow starts from its replica's weights, and exits where its margin turns") {
-  const ExitComparison result =
-      compare_weight_exits(small, {20}, options_for({1}, 4, false)).value();
+  const ExitComparison result = compare_exits(small, {20}, options_for({1}, 4, false)).value();
   CHECK_FALSE(result.simulation);
   Index checked = 0;
   for (Index replica = 0; replica < 4; ++replica) {
@@ -43,12 +42,12 @@ TEST_CASE("each flow starts from its replica's weights, and exits where its marg
 
 TEST_CASE("simulated exits follow the paired flows, whatever times are reported") {
   const ExitOptions options = options_for({1, 0.04}, 9);
-  const ExitComparison result = compare_weight_exits(small, {16}, options).value();
+  const ExitComparison result = compare_exits(small, {16}, options).value();
   for (const auto& ratio : result.ratios) {
     CHECK(std::abs(ratio.value().value - 1) < 0.15); // the bias is 2 %, the noise 2 %
   }
-  const ExitComparison again = compare_weight_exits(small, {0, 0.3, 7, 16}, options).value();
-  CHECK(replica_exit_table(again).csv() == replica_exit_table(result).csv());
+  const ExitComparison again = compare_exits(small, {0, 0.3, 7, 16}, options).value();
+  CHECK(replica_exit_table({again}).csv() == replica_exit_table({result}).csv());
   CHECK(again.simulation.value().spectra.size() == 4);
 }
 
@@ -57,11 +56,7 @@ TEST_CASE("at a = 0 exit times barely move at a tenth of the default eps, or in 
                                   RandomStart{Teacher::power_law(5, 3), 200, 8}.draw(seed())}) {
     ExitOptions options = options_for({0}, 1, false);
     const auto exits = [&](const FrameState& state, double end) {
-      return compare_weight_exits(state, {end}, options)
-          .value()
-          .theory.value()
-          .replicas[0]
-          .exit_times;
+      return compare_exits(state, {end}, options).value().theory.value().replicas[0].exit_times;
     };
     const Vector usual = exits(start, 30);
     CHECK(usual.allFinite());
@@ -75,8 +70,7 @@ TEST_CASE("at a = 0 exit times barely move at a tenth of the default eps, or in 
 
 TEST_CASE("modes that never exit are counted") {
   const FrameState narrow(Teacher(list({1, 0.01})), 500, list({0.02, 0, 0.1})); // one neuron
-  const ExitComparison result =
-      compare_weight_exits(narrow, {5}, options_for({1, 0.02}, 3)).value();
+  const ExitComparison result = compare_exits(narrow, {5}, options_for({1, 0.02}, 3)).value();
   for (const ExitSide& side : {result.theory.value(), result.simulation.value()}) {
     CHECK(side.never_exit == std::vector<Index>{0, 3});
     CHECK(side.exit_times[1].value == HUGE_VAL);
@@ -88,7 +82,7 @@ TEST_CASE("a mode that leaves and comes back is counted") {
   // The one neuron starts on the weak mode, and moves over to the strong one.
   const FrameState start(Teacher(list({1, 0.3})), 9, list({1e-3, 0.5, 0.01}));
   const ExitSide flows =
-      compare_weight_exits(start, {20}, options_for({1}, 2, false)).value().theory.value();
+      compare_exits(start, {20}, options_for({1}, 2, false)).value().theory.value();
   CHECK(flows.fell_back == std::vector<Index>{0, 2});
 }
 
@@ -99,16 +93,16 @@ TEST_CASE("there is no prediction for training that the flow does not model") {
   cases[2].simulation.weight_decay = 0.1;
   cases[3].simulation.filter = NewtonSchulzFilter{};
   for (ExitOptions& options : cases) {
-    const ExitComparison result = compare_weight_exits(small, {1}, options).value();
+    const ExitComparison result = compare_exits(small, {1}, options).value();
     CHECK((result.simulation && !result.theory && !result.why_no_theory.empty()));
-    CHECK(contains(exit_table(result).csv(), "\nweight,1,,"));
+    CHECK(contains(exit_table({result}).csv(), "\nweight,1,,"));
     options.simulate = false;
-    CHECK_REFUSED(compare_weight_exits(small, {1}, options), "nothing to compute");
+    CHECK_REFUSED(compare_exits(small, {1}, options), "nothing to compute");
   }
 }
 
 TEST_CASE("a diverged simulation gives no exit times") {
-  const auto result = compare_weight_exits(small, {500}, options_for({1, 25}, 2));
+  const auto result = compare_exits(small, {500}, options_for({1, 25}, 2));
   CHECK(result.status().code == Status::Code::diverged);
   CHECK_FALSE(result.partial().simulation);
 }

@@ -17,7 +17,7 @@ TEST_CASE("in the showcase, simulated exit times are within 10 % of the paired f
        {std::pair{Control{1, 0.2}, 90.0}, {Control{0.5, 0.03}, 12.0}}) {
     const ExitOptions options{
         .simulation = {.policy = control, .batch = 2304, .replicas = 32, .seed = seed()}};
-    const ExitComparison result = compare_weight_exits(showcase, {end}, options).value();
+    const ExitComparison result = compare_exits(showcase, {end}, options).value();
     for (const auto& ratio : result.ratios) {
       MESSAGE("a = ", control.exponent, ": ratio ", ratio.value().value, " +- ",
               ratio.value().standard_error.value_or(NAN));
@@ -35,7 +35,7 @@ TEST_CASE("at a = 0 the showcase flow reaches t = 30, and its exits do not hang 
 
   ExitOptions options{.simulation = {.policy = Control{0}, .replicas = 1}, .simulate = false};
   const auto exits = [&] {
-    return compare_weight_exits(start, {30}, options).value().theory.value().replicas[0].exit_times;
+    return compare_exits(start, {30}, options).value().theory.value().replicas[0].exit_times;
   };
   const Vector usual = exits();
   options.simulation.filter = PowerFilter{path.eps.value() / 10};

@@ -52,9 +52,9 @@ TEST_CASE("the figure is drawn in every format, with either side missing or noth
                                        {0.0, {training}}}) {
     const Scratch scratch;
     const RandomStart start{Teacher::power_law(9, 1), 30, 6, scale};
-    write_exit_report(compare_weight_exits(start, {0, 1, 2, 4}, options).value(), scratch / "",
+    write_exit_report({compare_exits(start, {0, 1, 2, 4}, options).value()}, scratch / "",
                       {.formats = {"png", "pdf", "svg"}, .log_time = !options.simulate});
-    draw_exit_figure(scratch / "");
+    draw_figure(scratch / "exits.gp");
     CHECK(read_file(scratch / "exits.png").starts_with("\x89PNG"));
     CHECK(read_file(scratch / "exits.pdf").starts_with("%PDF"));
     CHECK(contains(read_file(scratch / "exits.svg"), "teacher mode"));
@@ -65,9 +65,9 @@ TEST_CASE("a title stays text") {
   const Scratch scratch;
   const ExitOptions options{.simulation = {.policy = Control{1}, .replicas = 1}, .simulate = false};
   const std::string title = R"(it's "é" `touch made` @x a_b^c \n 100% #1; {})";
-  write_exit_report(compare_weight_exits(random_state(20, 4, 2), {0, 3}, options).value(),
-                    scratch / "", {.formats = {"svg"}, .title = title});
-  draw_exit_figure(scratch / "");
+  write_exit_report({compare_exits(random_state(20, 4, 2), {0, 3}, options).value()}, scratch / "",
+                    {.formats = {"svg"}, .title = title});
+  draw_figure(scratch / "exits.gp");
   CHECK(contains(read_file(scratch / "exits.svg"), title));
   CHECK_FALSE(exists(scratch / "made"));
 }

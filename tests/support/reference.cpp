@@ -109,6 +109,18 @@ Matrix DenseModel::capture(const Matrix& weights) const {
   return product(seen, seen.transpose());
 }
 
+Matrix jacobian(const std::function<Matrix(const Matrix&)>& function, const Matrix& at,
+                double step) {
+  Matrix derivative(at.size(), at.size());
+  for (Index j = 0; j < at.size(); ++j) {
+    Matrix change = Matrix::Zero(at.rows(), at.cols());
+    change(j) = step;
+    const Matrix difference = function(at + change) - function(at - change);
+    derivative.col(j) = difference.reshaped() / (2 * step);
+  }
+  return derivative;
+}
+
 Matrix integrate(const std::function<Matrix(double, const Matrix&)>& slope, Matrix state,
                  double end, int steps) {
   const double h = end / steps;

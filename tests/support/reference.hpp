@@ -58,6 +58,11 @@ struct DenseModel {
   [[nodiscard]] Matrix capture(const Matrix& weights) const;
 };
 
+/// The derivative of a matrix function, by central differences, with matrices read column by
+/// column.
+Matrix jacobian(const std::function<Matrix(const Matrix&)>& function, const Matrix& at,
+                double step);
+
 /// Classical Runge-Kutta with equal steps.
 Matrix integrate(const std::function<Matrix(double, const Matrix&)>& slope, Matrix state,
                  double end, int steps);

@@ -28,6 +28,14 @@ inline FrameState random_state(Index dim, Index width, Index modes, double scale
   return RandomStart{Teacher::power_law(modes, 1), dim, width, scale}.draw(seed());
 }
 
+/// One number from each outlier, in their order.
+template <class Read>
+Vector each_outlier(const Spectrum& spectrum, const Read& read) {
+  return Vector::NullaryExpr(std::ssize(spectrum.outliers), [&](Index j) -> double {
+    return std::invoke(read, spectrum.outliers[j]);
+  });
+}
+
 /// A folder that is removed with this object.
 class Scratch {
 public:

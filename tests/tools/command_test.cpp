@@ -129,7 +129,7 @@ TEST_CASE_FIXTURE(Session, "exits writes its figure and data, and overwrites onl
   CHECK(outcome.header().starts_with("matrix,mode,t_theory,t_sim,t_sim_se,"));
   CHECK(read_file(*this / "it's `é` here/exits.csv") == outcome.out);
   for (const char* name :
-       {"exits.png", "exits.gp", "crossings.csv", "branches_sim.csv", "run.json"}) {
+       {"exits.png", "exits.gp", "crossings.csv", "branches_weight_sim.csv", "run.json"}) {
     CHECK(file_size(*this / "it's `é` here" / name) > 0);
   }
   CHECK(run(command).status == 2);

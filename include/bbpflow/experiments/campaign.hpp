@@ -9,7 +9,7 @@
 namespace bbpflow {
 
 /// With `steps` it measures what simulate() does. With `times` it measures what
-/// compare_weight_exits() does, and the same curves at the first step to reach each time.
+/// compare_exits() does, and the same curves at the first step to reach each time.
 struct CampaignPoint {
   /// One for each axis. They also stand for a callback or custom filter, which cannot be compared:
   /// change a label when you change one of those.

@@ -9,15 +9,29 @@ namespace bbpflow {
 
 [[nodiscard]] Table flow_table(const FlowPath& path, Index modes);
 [[nodiscard]] Table curve_table(const LearningCurve& curve, Index modes);
-[[nodiscard]] std::string spectrum_json(const Spectrum& spectrum);
+
+[[nodiscard]] std::string spectrum_json(const SpectrumComparison& comparison);
+/// A row for each point of the predicted density.
+[[nodiscard]] Table density_table(const Spectrum& spectrum);
+/// A row for each bin of the sampled density, across the predicted bulk.
+[[nodiscard]] Table histogram_table(const SpectrumComparison& comparison);
+/// A row for each outlier of the theory and of each probe.
+[[nodiscard]] Table outlier_table(const SpectrumComparison& comparison);
+
+// These take one comparison for each matrix.
 
 /// A row for each mode.
-[[nodiscard]] Table exit_table(const ExitComparison& comparison);
+[[nodiscard]] Table exit_table(const std::vector<ExitComparison>& comparisons);
 /// A row for each replica and mode.
-[[nodiscard]] Table replica_exit_table(const ExitComparison& comparison);
+[[nodiscard]] Table replica_exit_table(const std::vector<ExitComparison>& comparisons);
 /// A row for each time a mode enters or leaves the bulk.
-[[nodiscard]] Table crossing_table(const ExitComparison& comparison);
-/// A row for each spectrum: the edge, the deciles of the eigenvalues below the threshold, and each
+[[nodiscard]] Table crossing_table(const std::vector<ExitComparison>& comparisons);
+/// A row for each outlier of each spectrum that was kept.
+[[nodiscard]] Table outlier_table(const std::vector<ExitComparison>& comparisons);
+/// A row for each spectrum on a reused probe.
+[[nodiscard]] Table reuse_table(const std::vector<ExitComparison>& comparisons);
+
+/// A row for each spectrum: the edges, the deciles of the values between the thresholds, and each
 /// visible mode's branch and residue.
 [[nodiscard]] Table branch_table(const std::vector<TimedSpectrum>& spectra);
 

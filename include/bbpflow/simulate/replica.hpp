@@ -3,6 +3,7 @@
 #include "bbpflow/core/error.hpp"
 #include "bbpflow/model/filter.hpp"
 #include "bbpflow/model/policy.hpp"
+#include "bbpflow/model/student.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -74,6 +75,8 @@ public:
   [[nodiscard]] double time() const { return static_cast<double>(time_); }
   /// Throws ComputationFailed once the run has diverged.
   [[nodiscard]] FrameState state() const;
+  /// With the direct engine, the d x P weights themselves.
+  [[nodiscard]] Student student() const;
   [[nodiscard]] const Status& status() const { return status_; }
 
   // For the library's batches and checkpoints.

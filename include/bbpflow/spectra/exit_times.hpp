@@ -21,6 +21,10 @@ struct Crossing {
 [[nodiscard]] double exit_time(const std::vector<Crossing>& crossings, double end,
                                ExitRule rule = ExitRule::longest);
 
+/// The end of that stretch, or infinity if there is none or it is still open.
+[[nodiscard]] double entry_time(const std::vector<Crossing>& crossings, double end,
+                                ExitRule rule = ExitRule::longest);
+
 /// Finds where margins change sign along a path. One that starts positive crosses at the start.
 class CrossingTracker {
 public:
@@ -31,10 +35,10 @@ public:
   CrossingTracker(double time, Vector margins, std::vector<std::vector<Crossing>> crossings)
       : time_(time), margins_(std::move(margins)), crossings_(std::move(crossings)) {}
 
-  /// Takes the margins at the next time. A change of sign is located by bracketing if `margins_at`
+  /// Takes the margins at the next time. A change of sign is bracketed to `bits` if `margins_at`
   /// covers the time since the last call, since margins jump where labels swap; otherwise by
   /// linear interpolation.
-  void observe(double time, const Vector& margins, const MarginsAt& margins_at = {});
+  void observe(double time, const Vector& margins, const MarginsAt& margins_at = {}, int bits = 24);
 
   /// Of the last observation.
   [[nodiscard]] double time() const { return time_; }
@@ -43,8 +47,8 @@ public:
   [[nodiscard]] const std::vector<std::vector<Crossing>>& crossings() const { return crossings_; }
 
 private:
-  [[nodiscard]] double locate(Index mode, double time, double margin,
-                              const MarginsAt& margins_at) const;
+  [[nodiscard]] double locate(Index mode, double time, double margin, const MarginsAt& margins_at,
+                              int bits) const;
 
   double time_ = 0;
   Vector margins_;

@@ -5,6 +5,8 @@
 #include "core/cpu/simd.hpp"
 #include "core/random.hpp"
 
+#include <numeric>
+
 namespace bbpflow::detail {
 
 namespace {
@@ -42,6 +44,12 @@ public:
       sum += squares(x.row(i), x.cols);
     }
     return sum_lanes<Scalar>(sum);
+  }
+
+  Vector squared_row_norms(Mat x) override {
+    return Vector::NullaryExpr(x.rows, [&](Index i) {
+      return static_cast<double>(sum_lanes<Scalar>(squares(x.row(i), x.cols)));
+    });
   }
 
   Scalar largest_magnitude(Mat x) override {
@@ -122,6 +130,14 @@ public:
         const Scalar output = sum_lanes<Scalar>(squares(h.row(j), h.cols)) * inverse_width;
         combine_row(output - targets[j - first], h.row(j), 0, h.row(j), h.cols);
       }
+    }
+  }
+
+  void apply_curvatures(Mat h, Mat curvatures) override {
+    for (Index i = 0; i < h.rows; ++i) {
+      const Scalar* u = curvatures.row(i);
+      const Scalar along = std::inner_product(u, u + h.cols, h.row(i), Scalar{0});
+      combine_row(along, u, u[h.cols], h.row(i), h.cols);
     }
   }
 

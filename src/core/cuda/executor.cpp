@@ -127,7 +127,7 @@ private:
   static constexpr cudaDataType type = std::is_same_v<Scalar, float> ? CUDA_R_32F : CUDA_R_64F;
 
   static constexpr auto either(auto in_float, auto in_double) {
-    return std::get < type == CUDA_R_32F ? 0 : 1 > (std::pair{in_float, in_double});
+    return std::get<type == CUDA_R_32F ? 0 : 1>(std::pair{in_float, in_double});
   }
 
   struct Workspace {

@@ -56,6 +56,13 @@ public:
   Scalar squared_norm(Mat x) override { return reduce({.x = x, .squares = true}); }
   Scalar largest_magnitude(Mat x) override { return reduce({.x = x, .squares = false}); }
 
+  Vector squared_row_norms(Mat x) override {
+    const Index slot = reserve(x.rows);
+    push(task::RowSquares<Scalar>{x, slot});
+    return Eigen::Map<const RowMajor>(receive(slot, x.rows).data(), x.rows, 1)
+        .template cast<double>();
+  }
+
   // A row-major matrix is its transpose in column-major, so BLAS gets c^T = b^T op(a)^T.
   void multiply(Mat a, Mat b, Mat c, const Product<Scalar>& form) override {
     if (b.rows == 0) {
@@ -109,6 +116,10 @@ public:
                            Scalar width) override {
     push(task::WeightByResiduals<Scalar>{h, inputs.row_range(0, std::ssize(strengths)),
                                          post(strengths), width});
+  }
+
+  void apply_curvatures(Mat h, Mat curvatures) override {
+    push(task::ApplyCurvatures<Scalar>{h, curvatures});
   }
 
   [[nodiscard]] Queue<Scalar>& queue() { return queue_; }

@@ -19,6 +19,15 @@ struct Mail {
   Scalar* out = nullptr;
 };
 
+template <class Scalar>
+BBPFLOW_SHARED Scalar dot(const Scalar* x, const Scalar* y, Size count) {
+  Scalar sum = 0;
+  for (Size j = 0; j < count; ++j) {
+    sum += x[j] * y[j];
+  }
+  return sum;
+}
+
 /// A task with a thread for each entry of x.
 template <class Scalar>
 struct OnEntries {
@@ -187,17 +196,41 @@ struct WeightByResiduals {
   [[nodiscard]] constexpr Size threads() const { return h.rows; }
   BBPFLOW_SHARED void operator()(Size sample, const Mail<Scalar>& mail) const {
     Scalar* hidden = h.row(sample);
-    Scalar residual = 0;
-    for (Size j = 0; j < h.cols; ++j) {
-      residual += hidden[j] * hidden[j];
-    }
-    residual /= width;
+    Scalar residual = dot(hidden, hidden, h.cols) / width;
     for (Size i = 0; i < teacher_inputs.rows; ++i) {
       const Scalar coordinate = teacher_inputs.row(i)[sample];
       residual -= mail.in[strengths + i] * coordinate * coordinate;
     }
     for (Size j = 0; j < h.cols; ++j) {
       hidden[j] *= residual;
+    }
+  }
+};
+
+template <class Scalar>
+struct RowSquares {
+  View<Scalar> x;
+  Size to;
+
+  [[nodiscard]] constexpr Size threads() const { return x.rows; }
+  BBPFLOW_SHARED void operator()(Size i, const Mail<Scalar>& mail) const {
+    mail.out[to + i] = dot(x.row(i), x.row(i), x.cols);
+  }
+};
+
+/// A thread for each sample; see Backend::apply_curvatures.
+template <class Scalar>
+struct ApplyCurvatures {
+  View<Scalar> h;
+  View<Scalar> curvatures;
+
+  [[nodiscard]] constexpr Size threads() const { return h.rows; }
+  BBPFLOW_SHARED void operator()(Size sample, const Mail<Scalar>& /*mail*/) const {
+    Scalar* hidden = h.row(sample);
+    const Scalar* u = curvatures.row(sample);
+    const Scalar along = dot(u, hidden, h.cols);
+    for (Size j = 0; j < h.cols; ++j) {
+      hidden[j] = (along * u[j]) + (u[h.cols] * hidden[j]);
     }
   }
 };
@@ -246,8 +279,8 @@ template <class Scalar, template <class> class Of = Itself>
 using Any =
     std::variant<Of<Zero<Scalar>>, Of<Upload<Scalar>>, Of<Download<Scalar>>, Of<Combine<Scalar>>,
                  Of<Transpose<Scalar>>, Of<Reduce<Scalar>>, Of<Pivots<Scalar>>, Of<Normals<Scalar>>,
-                 Of<Bartlett<Scalar>>, Of<WeightByResiduals<Scalar>>, Of<TakeTriangle<Scalar>>,
-                 Of<TakeEigenpairs<Scalar>>>;
+                 Of<Bartlett<Scalar>>, Of<WeightByResiduals<Scalar>>, Of<RowSquares<Scalar>>,
+                 Of<ApplyCurvatures<Scalar>>, Of<TakeTriangle<Scalar>>, Of<TakeEigenpairs<Scalar>>>;
 
 /// Tasks of one kind in device memory, and the grid that covers them: a row of blocks for each.
 template <class Scalar>

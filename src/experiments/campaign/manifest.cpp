@@ -22,6 +22,11 @@ Json to_json(const PointPlan& plan) {
             {"by_time", plan.by_time},
             {"why_no_theory", outline.why_no_theory},
             {"noise_to_signal", outline.noise_to_signal}};
+  if (outline.samples) {
+    json["probe"] = {{"hessian", outline.matrix == MatrixKind::hessian},
+                     {"samples", *outline.samples},
+                     {"caveat", outline.caveat}};
+  }
   if (outline.eps) {
     json["eps"] = *outline.eps;
   }
@@ -45,6 +50,13 @@ PointPlan to_plan(const Json& json) {
                  .by_time = json.at("by_time"),
                  .outline = {.why_no_theory = json.at("why_no_theory"),
                              .noise_to_signal = to_number(json.at("noise_to_signal"))}};
+  if (json.contains("probe")) {
+    const Json& probe = json["probe"];
+    plan.outline.matrix =
+        probe.at("hessian").get<bool>() ? MatrixKind::hessian : MatrixKind::gradient;
+    plan.outline.samples = probe.at("samples").get<Index>();
+    plan.outline.caveat = probe.at("caveat");
+  }
   if (json.contains("eps")) {
     plan.outline.eps = json["eps"].get<double>();
   }

@@ -61,6 +61,15 @@ std::vector<Value> to_values(const Json& json) {
   return values;
 }
 
+Json to_json(const Matrix& matrix) {
+  return {matrix.rows(), matrix.cols(),
+          to_bytes<double>({matrix.data(), matrix.data() + matrix.size()})};
+}
+
+Matrix to_matrix(const Json& json) {
+  return Eigen::Map<const Matrix>(to_values<double>(json.at(2)).data(), json.at(0), json.at(1));
+}
+
 const std::array<std::string, 4> status_names{"ok", "diverged", "stalled", "unresolved"};
 
 } // namespace
@@ -88,19 +97,21 @@ PathRecord parse_record(std::string_view text) {
 }
 
 std::string format_checkpoint(const Checkpoint& checkpoint) {
-  const auto& [replica, curve, tracker] = checkpoint;
+  const auto& [replica, curve, watch] = checkpoint;
+  const CrossingTracker& tracker = watch.tracker;
   const Json json{
       {"steps", replica.steps},
       {"time", fmt::format("{:.40g}", replica.time)}, // it has more digits than a double
-      {"rows", replica.frame.rows()},
-      {"frame",
-       to_bytes<double>({replica.frame.data(), replica.frame.data() + replica.frame.size()})},
+      {"frame", to_json(replica.frame)},
       {"by_cholesky", replica.by_cholesky},
       {"sample_order", to_bytes<std::uint32_t>(replica.sample_order)},
       {"curve", to_rows(curve)},
       {"last_look", tracker.time()},
       {"margins", to_list(tracker.margins())},
-      {"crossings", to_times(tracker.crossings())}};
+      {"crossings", to_times(tracker.crossings())},
+      {"last_weights", to_json(watch.weights)},
+      {"landmarks", watch.landmarks},
+      {"looks", watch.looks}};
   std::string bytes;
   Json::to_cbor(json, bytes);
   return sealed(bytes);
@@ -112,16 +123,17 @@ std::optional<Checkpoint> parse_checkpoint(std::string_view bytes) {
     return std::nullopt;
   }
   const Json json = Json::from_cbor(*content);
-  const auto frame = to_values<double>(json.at("frame"));
-  const Index rows = json.at("rows");
   Checkpoint checkpoint{
       .replica = {.steps = json.at("steps"),
-                  .frame = Eigen::Map<const Matrix>(frame.data(), rows, std::ssize(frame) / rows),
+                  .frame = to_matrix(json.at("frame")),
                   .by_cholesky = json.at("by_cholesky"),
                   .sample_order = to_values<std::uint32_t>(json.at("sample_order"))},
       .curve = to_curve(json.at("curve")),
-      .tracker = {json.at("last_look"), to_vector(json.at("margins")),
-                  to_crossings(json.at("crossings"))}};
+      .watch = {
+          {json.at("last_look"), to_vector(json.at("margins")), to_crossings(json.at("crossings"))},
+          to_matrix(json.at("last_weights")),
+          json.at("landmarks"),
+          json.at("looks")}};
   const std::string time = json.at("time");
   std::from_chars(time.data(), time.data() + time.size(), checkpoint.replica.time);
   return checkpoint;

@@ -1,7 +1,7 @@
 // What is kept of one path: its record once it has ended, and a checkpoint before that.
 #pragma once
 
-#include "bbpflow/experiments/exits.hpp"
+#include "experiments/watch.hpp"
 #include "simulate/trainer.hpp"
 
 namespace bbpflow::detail {
@@ -21,7 +21,7 @@ struct PathRecord {
 struct Checkpoint {
   Snapshot replica;
   std::vector<Vector> curve;
-  CrossingTracker tracker;
+  Watch::Memory watch;
 };
 
 [[nodiscard]] std::string format_checkpoint(const Checkpoint& checkpoint);

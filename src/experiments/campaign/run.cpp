@@ -29,8 +29,10 @@ Prepared prepare(const CampaignPoint& point, detail::PointPlan& plan) {
   plan.replicas = options.replicas;
   plan.by_time = !point.times.empty();
   if (plan.by_time) {
+    require(point.options.path == PathChoice::paired, "path",
+            "a campaign pairs flows with training");
     const detail::ExitProblem problem(point.start, point.times, point.options);
-    plan.flows = problem.flows();
+    plan.flows = problem.predictions();
     plan.simulations = problem.simulations();
     plan.reports = point.times;
     plan.outline = problem.outline();
@@ -158,13 +160,16 @@ private:
     }
   }
 
-  [[nodiscard]] detail::ScanPlan scan_plan(const PathId& id) const {
-    return {manifest_.points[id.point].reports.back(), campaign_.points[id.point].options.rule};
+  [[nodiscard]] detail::Watch watch_of(const PathId& id, const detail::AnyBackend* sampler) const {
+    const auto& exits = points_[id.point].exits;
+    return {exits ? exits->options() : campaign_.points[id.point].options,
+            manifest_.points[id.point].reports.back(), id.replica, sampler};
   }
 
   void predict(const PathId& id) {
     detail::SharedProgress unreported({}, 0);
-    const auto path = scan(points_[id.point].exits->flow(id.replica), scan_plan(id), unreported);
+    const auto path =
+        scan(points_[id.point].exits->flow(id.replica), watch_of(id, nullptr), {}, unreported);
     store_->save(id, {.exits = path.exits, .status = path.status}, false);
     progress_->add(1);
   }
@@ -175,7 +180,7 @@ private:
     const auto checkpoint = bytes ? detail::parse_checkpoint(*bytes) : std::nullopt;
     if (checkpoint && replica.restore(checkpoint->replica)) {
       ++resumed_;
-      return {.curve = checkpoint->curve, .tracker = checkpoint->tracker};
+      return {.curve = checkpoint->curve, .watch = checkpoint->watch};
     }
     damaged_checkpoints_ += bytes ? 1 : 0;
     return {};
@@ -186,7 +191,10 @@ private:
     const SimulationOptions& training = points_[id.point].training;
     const FrameState start = campaign_.points[id.point].start.state(training.seed, id.replica);
     Replica replica = replica_on(backend, start, training, id.replica);
-    auto [unused, curve, tracker] = resume(id, replica);
+    auto [unused, curve, memory] = resume(id, replica);
+    detail::Watch watch = watch_of(id, &backend);
+    watch.memory() = memory;
+    Status status;
     const auto clock = [&] {
       return plan.by_time ? replica.time() : static_cast<double>(replica.steps());
     };
@@ -199,19 +207,25 @@ private:
       timer = timer.value_or(Clock::now());
       if (std::chrono::duration<double>(Clock::now() - *timer).count() >=
           options_.checkpoint_seconds) {
-        store_->save(id, {replica.snapshot(), curve, tracker});
+        store_->save(id, {replica.snapshot(), curve, watch.memory()});
         has_checkpoint = true;
         timer.reset();
       }
-      if (plan.by_time) {
-        detail::watch(replica, plan.reports.back(), tracker);
+      try {
+        if (plan.by_time) {
+          watch.follow(replica);
+        }
+      } catch (const detail::TheoryFailure& failure) {
+        status = failure.status(replica.time());
+        break;
       }
       report(replica, plan.reports, clock(), curve);
       const double fraction = std::min(1.0, clock() / plan.reports.back());
       progress_->add(fraction - std::exchange(done, fraction));
     } while (curve.size() < plan.reports.size() && replica.step());
 
-    store_->save(id, {curve, exits_of(tracker, scan_plan(id)), replica.status(), replica.steps()},
+    store_->save(id,
+                 {curve, watch.exits(), status.ok() ? replica.status() : status, replica.steps()},
                  has_checkpoint);
     progress_->add(1 - done);
   }

@@ -91,6 +91,12 @@ void identify(const CampaignPoint& point, PointPlan& plan) {
     settings["steps"] = listed(point.steps);
   } else {
     settings["times"] = listed(point.times);
+    settings["matrix"] = matrix_name(point.options.matrix);
+    if (point.options.matrix != MatrixKind::weight) {
+      settings["samples"] = std::to_string(point.options.samples);
+      settings["probe"] =
+          std::array{"frozen", "fresh", "reused"}.at(static_cast<std::size_t>(point.options.probe));
+    }
     settings["exit-rule"] = point.options.rule == ExitRule::first ? "first" : "longest";
     settings["tolerance"] = fmt::to_string(point.options.flow_tolerance);
   }

@@ -1,0 +1,51 @@
+// The spectrum of any of the three matrices at one state: predicted, sampled, and side by side.
+#pragma once
+
+#include "bbpflow/simulate/probe.hpp"
+#include "bbpflow/spectra/operator.hpp"
+#include "bbpflow/spectra/theory.hpp"
+
+namespace bbpflow {
+
+Result<Spectrum> predict_spectrum(MatrixKind matrix, const FrameState& state,
+                                  const TheoryOptions& options = {});
+
+/// The matrix that `theory` predicts, on a probe, under its thresholds. A Hessian of up to 1,200
+/// rows is diagonalised. Of a larger one, Lanczos' method finds the outliers beyond the outer
+/// edges.
+[[nodiscard]] Spectrum sample_spectrum(const Student& student, const Probe& probe,
+                                       const Spectrum& theory);
+
+/// Over which inputs a theory averages.
+enum class InputLaw {
+  annealed, ///< Gaussian ones, with the tails cut where n samples end
+  quenched, ///< the first probe's own
+  gaussian  ///< for the gradient: its noise is taken as Gaussian, as at large n/d
+};
+
+/// "annealed", "quenched" or "gaussian".
+[[nodiscard]] const char* law_name(InputLaw law);
+
+struct SpectrumOptions {
+  MatrixKind matrix = MatrixKind::gradient; ///< or the Hessian
+  Probe probe; ///< the first; the others have the following draws. Zero samples are 32 d
+  Index probes = 0;
+  InputLaw law = InputLaw::annealed;
+  Index density_points = 128;
+  std::optional<Index> outermost; ///< see HessianOptions
+};
+
+struct SpectrumComparison {
+  Spectrum theory;
+  Index samples = 0;
+  InputLaw law = InputLaw::annealed;
+  std::vector<Spectrum> sampled;
+  /// Of all probes together. For the gradient it is that of the rows beside the teacher's.
+  SpectralMeasure sampled_density;
+  /// Kolmogorov's distance between the two densities, if there are both.
+  std::optional<double> density_distance;
+};
+
+Result<SpectrumComparison> compare_spectra(const FrameState& state, const SpectrumOptions& options);
+
+} // namespace bbpflow

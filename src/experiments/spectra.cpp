@@ -1,0 +1,182 @@
+#include "bbpflow/spectra/gradient.hpp"
+#include "bbpflow/spectra/hessian.hpp"
+#include "bbpflow/spectra/weight.hpp"
+#include "core/replica_loop.hpp"
+#include "experiments/sampling.hpp"
+#include "model/shape.hpp"
+#include "simulate/crew.hpp"
+
+namespace bbpflow {
+namespace {
+
+using End = EigenpairOptions::End;
+
+/// Every eigenpair beyond the threshold at one end, and at least one within.
+EigenpairSet beyond(const SampledHessian& hessian, End end, const Spectrum& theory,
+                    const Probe& probe) {
+  const auto is_beyond = [&](double value) {
+    return end == End::largest ? value > theory.threshold : value < theory.lower_threshold;
+  };
+  const auto expected = std::ranges::count_if(theory.outliers, is_beyond, &Outlier::value);
+  for (Index count = expected + 3;; count *= 2) {
+    const EigenpairOptions options{.end = end,
+                                   .count = std::min(count, hessian.size()),
+                                   .tolerance =
+                                       probe.precision == Precision::float32 ? 1e-4 : 1e-5};
+    EigenpairSet pairs = extreme_eigenpairs({hessian.size(), hessian}, options).value();
+    const Index found = std::ranges::count_if(pairs.values, is_beyond);
+    if (found < count) {
+      return {pairs.values.head(found), pairs.vectors.leftCols(found)};
+    }
+  }
+}
+
+Spectrum sample_hessian(const SampledHessian& hessian, const Student& student, const Probe& probe,
+                        const Spectrum& theory, bool both_sides) {
+  HessianEigenpairs pairs{
+      .mass_on_one_input = [&](const Vector& v) { return hessian.mass_on_one_input(v); }};
+  if (hessian.size() <= detail::largest_dense_hessian) {
+    std::tie(pairs.values, pairs.vectors) = hessian.diagonalize();
+  } else {
+    const EigenpairSet left = beyond(hessian, End::smallest, theory, probe);
+    const EigenpairSet right = both_sides ? beyond(hessian, End::largest, theory, probe)
+                                          : EigenpairSet{.vectors = Matrix(hessian.size(), 0)};
+    pairs.values.resize(left.values.size() + right.values.size());
+    pairs.vectors.resize(hessian.size(), pairs.values.size());
+    pairs.values << right.values, left.values.reverse();
+    pairs.vectors << right.vectors, left.vectors.rowwise().reverse();
+  }
+  return sampled_hessian_spectrum(student, pairs, theory);
+}
+
+/// The largest gap between the measure's distribution function and the theory's, at its points.
+double kolmogorov_distance(const Spectrum& theory, const SpectralMeasure& measure) {
+  double distance = 0;
+  double below = 0;
+  Index next = 0;
+  for (const DensityPoint& point : theory.density) {
+    for (; next < measure.values.size() && measure.values[next] <= point.value; ++next) {
+      below += measure.weights[next];
+    }
+    distance = std::max(distance, std::abs(below - point.cumulative));
+  }
+  return distance;
+}
+
+struct Sample {
+  Spectrum spectrum;
+  SpectralMeasure measure;
+};
+
+Sample sample_with_measure(const detail::AnyBackend& backend, const FrameState& state,
+                           const Probe& probe, const Spectrum& theory) {
+  const auto evenly = [](const Vector& values, Index total) {
+    return SpectralMeasure{values, Vector::Constant(values.size(), 1 / static_cast<double>(total))};
+  };
+  if (theory.matrix == MatrixKind::gradient) {
+    const Spectrum spectrum = detail::sample_on(backend, state, probe, theory, true);
+    return {spectrum, evenly(spectrum.bulk, state.width())};
+  }
+  const SampledHessian hessian = detail::hessian_on(backend, state, probe);
+  const Spectrum spectrum = sample_hessian(hessian, state, probe, theory, true);
+  const StochasticOptions stochastic{.probes = 4, .steps = 150, .seed = probe.seed + probe.draw};
+  return {spectrum, spectrum.eigenvalues.size() > 0
+                        ? evenly(spectrum.eigenvalues, hessian.size())
+                        : lanczos_density({hessian.size(), hessian}, stochastic)};
+}
+
+} // namespace
+
+namespace detail {
+
+Footprint probe_footprint(MatrixKind matrix, const FrameState& state, const Probe& probe) {
+  return matrix == MatrixKind::weight     ? Footprint{}
+         : matrix == MatrixKind::gradient ? gradient_footprint(state, probe)
+                                          : hessian_footprint(state, probe);
+}
+
+Spectrum sample_on(const AnyBackend& backend, const Student& student, const Probe& probe,
+                   const Spectrum& theory, bool both_sides) {
+  if (theory.matrix == MatrixKind::gradient) {
+    return sampled_gradient_spectrum(student.state, gradient_on(backend, student, probe), theory);
+  }
+  return theory.matrix == MatrixKind::weight ? theory
+                                             : sample_hessian(hessian_on(backend, student, probe),
+                                                              student, probe, theory, both_sides);
+}
+
+} // namespace detail
+
+const char* law_name(InputLaw law) {
+  return std::array{"annealed", "quenched", "gaussian"}.at(static_cast<std::size_t>(law));
+}
+
+Result<Spectrum> predict_spectrum(MatrixKind matrix, const FrameState& state,
+                                  const TheoryOptions& options) {
+  if (matrix == MatrixKind::weight) {
+    return {weight_spectrum(state), {}};
+  }
+  return matrix == MatrixKind::gradient ? gradient_spectrum(state, {options})
+                                        : hessian_spectrum(state, {options});
+}
+
+Spectrum sample_spectrum(const Student& student, const Probe& probe, const Spectrum& theory) {
+  const detail::Crew crew(detail::as_batch(probe), 1,
+                          detail::probe_footprint(theory.matrix, student.state, probe));
+  return detail::sample_on(crew.lone_backend(), student, probe, theory, true);
+}
+
+Result<SpectrumComparison> compare_spectra(const FrameState& state,
+                                           const SpectrumOptions& options) {
+  detail::require(options.matrix != MatrixKind::weight, "matrix",
+                  "the weights have no samples to compare");
+  detail::require_between("probes", options.probes, 0, 100'000);
+  detail::require(options.law != InputLaw::quenched || options.probes <= 1, "probes",
+                  "a quenched theory describes one probe");
+  detail::require(options.law != InputLaw::gaussian || options.matrix == MatrixKind::gradient,
+                  "law", "the Hessian's bulk has no edge under the plain Gaussian law");
+  Probe probe = options.probe;
+  probe.samples = sample_count(probe.samples, state.dim());
+  std::optional<detail::Crew> crew;
+  if (options.probes > 0) {
+    crew.emplace(detail::as_batch(probe), options.probes,
+                 detail::probe_footprint(options.matrix, state, probe));
+  }
+
+  TheoryOptions settings{.samples = probe.samples, .density_points = options.density_points};
+  if (options.law == InputLaw::quenched) {
+    settings.inputs = probe_inputs(state, probe);
+  }
+  const auto theory =
+      options.matrix == MatrixKind::gradient
+          ? gradient_spectrum(state, {settings, options.law == InputLaw::gaussian})
+          : hessian_spectrum(state, {.theory = settings, .outermost = options.outermost});
+  SpectrumComparison result{
+      .theory = theory.partial(), .samples = probe.samples, .law = options.law};
+  if (!theory.ok() || !crew) {
+    return {std::move(result), theory.status()};
+  }
+
+  std::vector<std::pair<double, double>> points;
+  detail::for_each_replica(
+      options.probes, *crew,
+      [&](Index number, const detail::AnyBackend& backend) {
+        Probe own = probe;
+        own.draw += number;
+        return sample_with_measure(backend, state, own, result.theory);
+      },
+      [&](Sample sample) {
+        for (Index j = 0; j < sample.measure.values.size(); ++j) {
+          points.emplace_back(sample.measure.values[j],
+                              sample.measure.weights[j] / static_cast<double>(options.probes));
+        }
+        result.sampled.push_back(std::move(sample.spectrum));
+      });
+  result.sampled_density = SpectralMeasure::of(std::move(points));
+  if (!result.theory.density.empty()) {
+    result.density_distance = kolmogorov_distance(result.theory, result.sampled_density);
+  }
+  return {std::move(result), {}};
+}
+
+} // namespace bbpflow

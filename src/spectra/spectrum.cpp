@@ -1,0 +1,40 @@
+#include "bbpflow/spectra/spectrum.hpp"
+
+#include "core/require.hpp"
+
+namespace bbpflow {
+
+const char* matrix_name(MatrixKind matrix) {
+  return std::array{"weight", "gradient", "hessian"}.at(static_cast<std::size_t>(matrix));
+}
+
+const Outlier* Spectrum::branch(Index mode) const {
+  if (mode >= margins.size() || margins[mode] <= 0) {
+    return nullptr;
+  }
+  const auto found = std::find_if(outliers.rbegin(), outliers.rend(), [&](const Outlier& outlier) {
+    return outlier.mode == mode && (lower_threshold ? outlier.kind == BranchKind::residual &&
+                                                          outlier.value < *lower_threshold
+                                                    : outlier.value >= threshold);
+  });
+  return found == outliers.rend() ? nullptr : &*found;
+}
+
+SpectrumDistance branch_distance(const Spectrum& a, const Spectrum& b) {
+  detail::require(a.matrix == b.matrix && a.margins.size() == b.margins.size(), "spectra",
+                  "must be of one matrix, with the same modes");
+  const double unit = a.threshold - a.lower_threshold.value_or(0);
+  SpectrumDistance distance;
+  for (Index mode = 0; mode < a.margins.size(); ++mode) {
+    distance.labels += (a.margins[mode] > 0) != (b.margins[mode] > 0) ? 1 : 0;
+    const Outlier* one = a.branch(mode);
+    const Outlier* other = b.branch(mode);
+    if (one != nullptr && other != nullptr) {
+      distance.root = std::max(distance.root, std::abs(one->value - other->value) / unit);
+      distance.residue = std::max(distance.residue, std::abs(one->residue - other->residue));
+    }
+  }
+  return distance;
+}
+
+} // namespace bbpflow
