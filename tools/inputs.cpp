@@ -233,8 +233,11 @@ SpectrumOptions Inputs::spectrum(MatrixKind matrix) {
       .density_points = arguments_.integer("density-points")};
   read_machine(options.probe);
   if (matrix == MatrixKind::gradient) {
-    arguments_.forbid_typed({"outermost"}, "matrix");
-  } else if (arguments_.given("outermost")) {
+    arguments_.forbid_typed({"nodes", "outermost"}, "matrix");
+    return options;
+  }
+  options.nodes = arguments_.integer("nodes");
+  if (arguments_.given("outermost")) {
     options.outermost = arguments_.integer("outermost");
   }
   return options;

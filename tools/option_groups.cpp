@@ -106,6 +106,7 @@ const OptionGroup spectrum_options{
      {"probes", "N", "0", "Sampled matrices to set beside the theory"},
      {"density-points", "N", shown(SpectrumOptions{}.density_points),
       "Points of the density; 0 for none"},
+     {"nodes", "N", shown(HessianOptions{}.nodes), "Quadrature points of the Hessian's annealed law"},
      {"outermost", "N", "",
       "Only so many Hessian roots on each side; 0 is all, as by default if P(P + k) <= 200"},
      format,

@@ -2,6 +2,7 @@
 #include "bbpflow/spectra/hessian.hpp"
 #include "bbpflow/spectra/weight.hpp"
 #include "core/replica_loop.hpp"
+#include "core/singular_system.hpp"
 #include "experiments/sampling.hpp"
 #include "model/shape.hpp"
 #include "simulate/crew.hpp"
@@ -63,6 +64,26 @@ double kolmogorov_distance(const Spectrum& theory, const SpectralMeasure& measur
   return distance;
 }
 
+/// The gradient is D W, with D the inputs' covariance weighted by the residuals. Its bulk is that of
+/// D (W - Theta M^T) beside the teacher. More neurons along the teacher, which a stronger teacher
+/// cancels, leave D as it is and give D Theta.
+Spectrum sample_gradient_with_bulk(const detail::AnyBackend& backend, const FrameState& state, const Probe& probe, const Spectrum& theory) {
+  const Index modes = state.modes();
+  const auto width = static_cast<double>(state.width());
+  const double growth = std::sqrt(1 + (static_cast<double>(modes) / width));
+  const Vector lengths = (width * state.teacher().strengths()).cwiseSqrt();
+  Matrix wider(state.factor().rows(), state.width() + modes);
+  wider << state.factor(), Matrix::Identity(wider.rows(), modes) * lengths.asDiagonal();
+  const Student student(Teacher(2 * state.teacher().strengths()), state.dim(), growth * wider);
+  const Matrix both = growth * detail::gradient_on(backend, student, probe);
+
+  const Matrix gradient = both.leftCols(state.width());
+  const Matrix bulk = gradient - both.rightCols(modes) * lengths.cwiseInverse().asDiagonal() * state.factor().topRows(modes);
+  Spectrum spectrum = sampled_gradient_spectrum(state, gradient, theory);
+  spectrum.bulk = detail::thin_svd(bulk.bottomRows(bulk.rows() - modes)).values;
+  return spectrum;
+}
+
 struct Sample {
   Spectrum spectrum;
   SpectralMeasure measure;
@@ -74,7 +95,7 @@ Sample sample_with_measure(const detail::AnyBackend& backend, const FrameState& 
     return SpectralMeasure{values, Vector::Constant(values.size(), 1 / static_cast<double>(total))};
   };
   if (theory.matrix == MatrixKind::gradient) {
-    const Spectrum spectrum = detail::sample_on(backend, state, probe, theory, true);
+    const Spectrum spectrum = sample_gradient_with_bulk(backend, state, probe, theory);
     return {spectrum, evenly(spectrum.bulk, state.width())};
   }
   const SampledHessian hessian = detail::hessian_on(backend, state, probe);
@@ -150,7 +171,7 @@ Result<SpectrumComparison> compare_spectra(const FrameState& state,
   const auto theory =
       options.matrix == MatrixKind::gradient
           ? gradient_spectrum(state, {settings, options.law == InputLaw::gaussian})
-          : hessian_spectrum(state, {.theory = settings, .outermost = options.outermost});
+          : hessian_spectrum(state, {.theory = settings, .nodes = options.nodes, .outermost = options.outermost});
   SpectrumComparison result{
       .theory = theory.partial(), .samples = probe.samples, .law = options.law};
   if (!theory.ok() || !crew) {

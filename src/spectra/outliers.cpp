@@ -83,7 +83,9 @@ std::vector<Root> find_roots(ReducedEquation& equation, double low, double high)
   RootSearch search(equation, low, high);
   const Index first = search.at(high).total();
   const Index last = search.at(low).total();
-  detail::require(first <= last, "K", "must not rise with z, and must have no pole in the gap");
+  if (first > last) {
+    throw ComputationFailed("K rises with z, or has a pole in the gap");
+  }
   std::vector<double> positions;
   for (Index rank = first; rank < last; ++rank) {
     positions.push_back(search.locate(rank));
@@ -102,8 +104,9 @@ std::vector<Root> find_roots(ReducedEquation& equation, double low, double high)
     }
     const auto [vectors, products] = equation.null_space(positions[i], entry, size);
     const auto lengths = detail::symmetric_eigenpairs(products);
-    detail::require(lengths.values[size - 1] > 0, "K", "must not rise with z, but does at z = {}",
-                    count.value);
+    if (!(lengths.values[size - 1] > 0)) {
+      throw ComputationFailed(fmt::format("K rises with z at {}", count.value));
+    }
     for (Index j = 0; j < size; ++j) {
       roots.push_back(
           {count.value, vectors * lengths.vectors.col(j) / std::sqrt(lengths.values[j])});

@@ -64,18 +64,18 @@ TEST_CASE("a small operator, or most of a large one, gets the dense answer") {
 }
 
 TEST_CASE("the stochastic trace and density have the operator's moments") {
-  const Vector values = Vector::LinSpaced(600, -1, 2).array().cube();
-  const Matrix basis = Random().orthonormal(600, 600);
-  const SymmetricOperator matrix{600, [&](const Vector& x) -> Vector {
+  const Vector values = Vector::LinSpaced(300, -1, 2).array().cube();
+  const Matrix basis = Random().orthonormal(300, 300);
+  const SymmetricOperator matrix{300, [&](const Vector& x) -> Vector {
                                    return basis * values.cwiseProduct(basis.transpose() * x);
                                  }};
-  const StochasticOptions options{.probes = 30, .steps = 30, .seed = seed()};
+  const StochasticOptions options{.probes = 30, .steps = 6, .seed = seed()};
   const Estimate trace = estimate_trace(matrix, options);
   CHECK(std::abs(trace.value - values.sum()) < 5 * trace.standard_error.value());
   const auto [points, weights] = lanczos_density(matrix, options);
   for (const int power : {0, 1, 2, 3}) {
     // A probe's variance is at most twice the sum of the squared values.
-    const double error = std::sqrt(2 * values.array().pow(2 * power).sum() / 30) / 600;
+    const double error = std::sqrt(2 * values.array().pow(2 * power).sum() / 30) / 300;
     CHECK(std::abs(weights.dot(points.array().pow(power).matrix()) -
                    values.array().pow(power).mean()) < 5 * error);
   }

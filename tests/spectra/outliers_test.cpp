@@ -50,5 +50,5 @@ TEST_CASE("a K that breaks the rules is refused") {
   MatrixEquation lopsided(constant(Matrix{{1, 2}, {0, 1}}), constant(Matrix::Zero(2, 2)));
   CHECK_REFUSED(find_roots(lopsided, 0, 5), "symmetric");
   MatrixEquation rising([](double z) { return Matrix{{(2 * z) - 1}}; }, constant(Matrix{{2}}));
-  CHECK_REFUSED(find_roots(rising, 0, 5), "must not rise");
+  CHECK_THROWS_AS(static_cast<void>(find_roots(rising, 0, 5)), ComputationFailed);
 }

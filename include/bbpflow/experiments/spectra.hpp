@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bbpflow/simulate/probe.hpp"
+#include "bbpflow/spectra/hessian.hpp"
 #include "bbpflow/spectra/operator.hpp"
-#include "bbpflow/spectra/theory.hpp"
 
 namespace bbpflow {
 
@@ -32,7 +32,8 @@ struct SpectrumOptions {
   Index probes = 0;
   InputLaw law = InputLaw::annealed;
   Index density_points = 128;
-  std::optional<Index> outermost; ///< see HessianOptions
+  Index nodes = HessianOptions{}.nodes; ///< as there, like the next
+  std::optional<Index> outermost;
 };
 
 struct SpectrumComparison {
@@ -40,7 +41,7 @@ struct SpectrumComparison {
   Index samples = 0;
   InputLaw law = InputLaw::annealed;
   std::vector<Spectrum> sampled;
-  /// Of all probes together. For the gradient it is that of the rows beside the teacher's.
+  /// Of all probes together. For the gradient it is that of their `bulk`.
   SpectralMeasure sampled_density;
   /// Kolmogorov's distance between the two densities, if there are both.
   std::optional<double> density_distance;

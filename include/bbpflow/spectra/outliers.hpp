@@ -56,6 +56,7 @@ struct Root {
 };
 
 /// Every root between two positions in one gap, descending, and each as often as its multiplicity.
+/// It throws ComputationFailed if K is seen to rise.
 [[nodiscard]] std::vector<Root> find_roots(ReducedEquation& equation, double low, double high);
 
 /// The labelled roots and the margins of your own equation, above a positive threshold that lies

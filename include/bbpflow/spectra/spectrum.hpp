@@ -82,7 +82,8 @@ struct Spectrum {
   Vector left_margins;
   Vector right_margins;
 
-  /// Of the weights or a sampled gradient: the values of the rows beside the teacher's, descending.
+  /// Of the weights, or a gradient from compare_spectra(): the values without the teacher's rows of W
+  /// and of the matrix, descending.
   Vector bulk;
   /// Of the weights or a sample, where all are known: every value that is not zero, descending.
   Vector eigenvalues;

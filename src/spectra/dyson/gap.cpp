@@ -61,7 +61,7 @@ std::optional<DysonPoint> Gap::edge_between(const DysonPoint& stable,
   const auto rise = [&](double t) {
     if (const auto after = known.lower_bound(t); after->first != t) {
       const auto point = between(std::prev(after)->second, after->second, t);
-      if (!point) {
+      if (!point || (point->dz < 0 && !point->has_positive_tangent)) {
         lose_track();
       }
       known.emplace(t, *point);
@@ -106,19 +106,28 @@ void Gap::walk_to_edge(int direction, std::optional<double> floor) {
   lose_track();
 }
 
+// Where bands nearly coincide, unstable branches pass close by an edge. So if a point cannot be had,
+// it is approached from the side that is further from the edge.
 const DysonPoint& Gap::at(double t) {
   double target = t;
   for (int attempt = 0; attempt < 200 && !points_.contains(t); ++attempt) {
     const auto after = points_.upper_bound(target);
     const DysonPoint& a = std::prev(after)->second;
     const DysonPoint& b = after->second;
-    const auto point = between(a, b, target);
+    const DysonPoint& safer = a.dz < b.dz ? a : b;
     const double slack = 1e-9 * equation_->size_of(a.z);
-    if (point && point->z <= a.z + slack && point->z >= b.z - slack) {
-      points_.emplace(target, *point);
+    const auto fits = [&](const std::optional<DysonPoint>& point) {
+      return point && point->is_stable() && point->z <= a.z + slack && point->z >= b.z - slack;
+    };
+    auto point = between(a, b, target);
+    if (!fits(point)) {
+      point = a.z - b.z < 10 * slack ? safer : step(safer, target);
+    }
+    if (fits(point) || a.z - b.z < 10 * slack) {
+      points_.emplace(target, *point).first->second.t = target;
       target = t;
-    } else { // first add a point that is nearer to a known one
-      target = std::midpoint(target, target - a.t > b.t - target ? a.t : b.t);
+    } else {
+      target = std::midpoint(target, safer.t);
     }
   }
   if (!points_.contains(t)) {

@@ -6,38 +6,45 @@
 
 namespace bbpflow::detail {
 
-/// With h = T22 + T12^2 / (z - T11) and psi = P z / (4 h), F = 1/mu - Theta^T (psi - E)^-1 Theta.
+/// With h = T22 + T12^2 / (z - T11) and psi = P z / (4 h), a root makes psi(E) - Sigma singular.
 struct GradientSignal::Reduction {
   Reduction(const GradientSignal& signal, const DysonPoint& point)
       : energy(signal.nodes_, signal.laws_, point.g), x(point.z - energy.value().col(0)),
         hx(energy.value().col(2) * x + energy.value().col(1).square()),
-        gain((signal.width_ * point.z / 4 * x - hx * signal.errors_).inverse()) {
-    // Written with E Theta = Sigma Theta - Theta mu, F does not cancel when the weights are small.
-    const Matrix pulled =
-        (gain * x * (signal.width_ * point.z / 4)).matrix().asDiagonal() * signal.teacher_ -
-        (gain * hx).matrix().asDiagonal() * signal.covariance_;
-    const Matrix scaled = signal.root_strengths_.asDiagonal() *
-                          (signal.teacher_.transpose() * pulled) *
-                          signal.root_strengths_.cwiseInverse().asDiagonal();
-    Matrix symmetric = scaled;
+        offset((x < 0).count() - (hx * x < 0).count()) {
+    const Eigen::ArrayXd psi = signal.width_ * point.z / 4 * x / hx;
+    // The small matrix has the square of the large one's condition number.
+    if (psi.abs().minCoeff() > 1e-5 * signal.width_ / 4 * signal.factor_.squaredNorm()) {
+      solve_on_teacher(signal, psi);
+    } else {
+      Matrix whole = signal.width_ / 4 * signal.factor_ * signal.factor_.transpose();
+      whole.diagonal() -= psi.matrix();
+      excess = symmetric_eigenpairs(whole);
+    }
+  }
+
+  /// By F = 1/mu - Theta^T (psi - E)^-1 Theta. Written with E Theta = Sigma Theta - Theta mu, it does
+  /// not cancel when the weights are small.
+  void solve_on_teacher(const GradientSignal& signal, const Eigen::ArrayXd& psi) {
+    const Vector& roots = signal.root_strengths_;
+    const Vector gain = (psi - signal.errors_).inverse();
+    const Matrix pulled = gain.asDiagonal() * (psi.matrix().asDiagonal() * signal.teacher_ - signal.covariance_);
+    Matrix scaled = roots.asDiagonal() * (signal.teacher_.transpose() * pulled) * roots.cwiseInverse().asDiagonal();
     for (Index i = 0; i < scaled.rows(); ++i) { // each entry from its more accurate side
       for (Index j = 0; j < i; ++j) {
-        const bool upper = signal.root_strengths_[j] < signal.root_strengths_[i];
-        symmetric(i, j) = symmetric(j, i) = upper ? scaled(j, i) : scaled(i, j);
+        scaled(i, j) = scaled(j, i) = roots[j] < roots[i] ? scaled(j, i) : scaled(i, j);
       }
     }
-    excess = symmetric_eigenpairs(-symmetric);
-    const auto past_pole = gain * x < 0;
-    offset =
-        (x < 0).count() + (past_pole && hx * x > 0).count() - (past_pole && hx * x < 0).count();
+    excess = symmetric_eigenpairs(-scaled);
+    excess.vectors = gain.asDiagonal() * (signal.teacher_ * (roots.asDiagonal() * excess.vectors));
+    offset += (gain.array() < 0).count();
   }
 
   SelfEnergy<double> energy;
-  Eigen::ArrayXd x;    ///< z - T11
-  Eigen::ArrayXd hx;   ///< h x
-  Eigen::ArrayXd gain; ///< 1 / (h x (psi - e))
-  Eigenpairs excess;   ///< of -sqrt(mu) F sqrt(mu)
+  Eigen::ArrayXd x;  ///< z - T11
+  Eigen::ArrayXd hx; ///< h x
   Index offset;
+  Eigenpairs excess; ///< where a value vanishes, its vector is null for psi(E) - Sigma
 };
 
 GradientSignal::GradientSignal(const FrameState& state, const Eigenpairs& error,
@@ -70,9 +77,7 @@ Matrix GradientSignal::overlaps(const MatrixRef& left, const MatrixRef& right) c
 ReducedEquation::NullSpace GradientSignal::null_space(double position, Index first, Index size) {
   const DysonPoint point = solution_(position);
   const Reduction reduction(*this, point);
-  const Matrix seeds = reduction.gain.matrix().asDiagonal() * teacher_ *
-                       root_strengths_.asDiagonal() *
-                       reduction.excess.vectors.middleCols(first, size);
+  const Matrix seeds = reduction.hx.inverse().matrix().asDiagonal() * reduction.excess.vectors.middleCols(first, size);
   const auto times = [](const Eigen::ArrayXd& diagonal, const Matrix& matrix) -> Matrix {
     return diagonal.matrix().asDiagonal() * matrix;
   };

@@ -279,7 +279,6 @@ Spectrum sampled_gradient_spectrum(const FrameState& state, const MatrixRef& gra
                     .edges = theory.edges,
                     .threshold = theory.threshold,
                     .margins = Vector::Constant(modes, -1),
-                    .bulk = detail::thin_svd(gradient.bottomRows(gradient.rows() - modes)).values,
                     .eigenvalues = svd.values};
   if (theory.condition == Spectrum::Condition::zero) {
     return spectrum;
