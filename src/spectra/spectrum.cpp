@@ -12,12 +12,16 @@ const Outlier* Spectrum::branch(Index mode) const {
   if (mode >= margins.size() || margins[mode] <= 0) {
     return nullptr;
   }
-  const auto found = std::find_if(outliers.rbegin(), outliers.rend(), [&](const Outlier& outlier) {
-    return outlier.mode == mode && (lower_threshold ? outlier.kind == BranchKind::residual &&
-                                                          outlier.value < *lower_threshold
-                                                    : outlier.value >= threshold);
-  });
-  return found == outliers.rend() ? nullptr : &*found;
+  if (!lower_threshold) {
+    const auto found = std::ranges::find(outliers, mode, &Outlier::mode);
+    return found == outliers.end() ? nullptr : &*found;
+  }
+  const auto claim = [&](const Outlier& outlier) {
+    const double mass = outlier.value < *lower_threshold ? outlier.residual_mass[mode] : 0;
+    return std::pair(std::min(mass, contact_mass), -outlier.value);
+  };
+  const auto found = std::ranges::max_element(outliers, {}, claim);
+  return found == outliers.end() ? nullptr : &*found;
 }
 
 SpectrumDistance branch_distance(const Spectrum& a, const Spectrum& b) {

@@ -90,7 +90,7 @@ struct Spectrum {
   /// Weights: the teacher masses of those, as columns.
   Matrix teacher_mass;
 
-  /// A mode's visible branch, or null: for the Hessian its lowest residual one.
+  /// A mode's visible branch, or null. For the Hessian it is the lowest that holds contact_mass of the mode's residual direction, or else the one that holds most.
   [[nodiscard]] const Outlier* branch(Index mode) const;
 };
 

@@ -11,26 +11,6 @@
 namespace bbpflow::detail {
 namespace {
 
-/// x -> <T x T>. For a few neurons it pays to average T's products once.
-template <class Scalar>
-auto sandwich_map(const std::shared_ptr<const NodeMatrices<Scalar>>& matrices,
-                  const Vector& weights) {
-  using Dense = Eigen::MatrixX<Scalar>;
-  const Index width = matrices->eigenvalues().size();
-  if (width > 8) {
-    return std::function<Dense(const Dense&)>(
-        [matrices](const Dense& x) { return matrices->sandwich(x); });
-  }
-  const Dense pairs = matrices->pairs();
-  const Dense products = pairs.transpose() * (weights.asDiagonal() * pairs).eval();
-  const Dense map = Dense::NullaryExpr(width * width, width * width, [&](Index to, Index from) {
-    return products(pair_index(to % width, from % width), pair_index(from / width, to / width));
-  });
-  return std::function<Dense(const Dense&)>([map, width](const Dense& x) -> Dense {
-    return (map * x.reshaped()).reshaped(width, width);
-  });
-}
-
 /// For each node, the largest eigenvalue of g A: past one, the input makes an eigenvalue of its
 /// own.
 Vector loads(const Nodes& nodes, const Matrix& g, int side) {
@@ -67,10 +47,9 @@ Linearization<Scalar> HessianBulk::linearize_in(const Eigen::MatrixX<Scalar>& g,
   const auto matrices = std::make_shared<const NodeMatrices<Scalar>>(law_.nodes, g);
   Dense distance = -matrices->mean() - missing_mean_;
   distance.diagonal().array() += z;
-  return {.residual = g - alpha_ * g * distance * g,
-          .slope = -alpha_ * g * g,
-          .derivative = [g, alpha = alpha_, sandwich = sandwich_map(matrices, law_.nodes.w)](
-                            const Dense& x) -> Dense { return alpha * g * sandwich(x) * g; },
+  return {.residual = g - alpha_ * turned(distance, g),
+          .slope = -alpha_ * g.lazyProduct(g),
+          .derivative = [g, alpha = alpha_, matrices](const Dense& x) -> Dense { return alpha * turned(matrices->sandwich(x), g); },
           .scale = Vector::Constant(g.rows(), std::sqrt(g.norm() / std::sqrt(g.rows()))),
           .sheet = matrices->sheet(),
           .bands_above = matrices->eigenvalues().array().arg().abs().sum() / std::numbers::pi};
@@ -86,7 +65,7 @@ Linearization<Complex> HessianBulk::linearize(const ComplexMatrix& g, Complex z)
 
 ComplexMatrix HessianBulk::guess(Complex z) const {
   const Eigen::VectorXcd values = (alpha_ * (z - centres_.array())).inverse();
-  return axes_ * values.asDiagonal() * axes_.transpose();
+  return turned<Complex>(values.asDiagonal(), axes_.transpose());
 }
 
 Gap HessianBulk::outside(int side, std::optional<double> hint) const {

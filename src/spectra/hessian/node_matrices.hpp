@@ -2,28 +2,19 @@
 
 #include "spectra/dyson/equation.hpp"
 #include "spectra/hessian/law.hpp"
+#include "spectra/hessian/node_packs.hpp"
 
 namespace bbpflow::detail {
 
-/// Where entry (a, b) of a symmetric matrix stands among its pairs.
-inline Index pair_index(Index a, Index b) {
-  return (std::max(a, b) * (std::max(a, b) + 1) / 2) + std::min(a, b);
-}
-
-/// The products of each two columns.
+/// basis^T x basis, without conjugation.
 template <class Scalar>
-Eigen::MatrixX<Scalar> column_pairs(const Eigen::MatrixX<Scalar>& x) {
-  Eigen::MatrixX<Scalar> pairs(x.rows(), pair_index(x.cols(), 0));
-  for (Index a = 0; a < x.cols(); ++a) {
-    for (Index b = 0; b <= a; ++b) {
-      pairs.col(pair_index(a, b)) = x.col(a).cwiseProduct(x.col(b));
-    }
-  }
-  return pairs;
+Eigen::MatrixX<Scalar> turned(const Eigen::MatrixX<Scalar>& x, const std::type_identity_t<Eigen::MatrixX<Scalar>>& basis) {
+  const Eigen::MatrixX<Scalar> half = x.lazyProduct(basis);
+  return basis.transpose().lazyProduct(half);
 }
 
-/// T = A (1 - g A)^-1 at every node, which at g = 0 is A. In g's eigenbasis it is diagonal plus
-/// rank one, so a node costs O(P).
+/// T = A (1 - g A)^-1 at every node, which at g = 0 is A. In g's eigenbasis it is diagonal plus rank
+/// one, so a node costs O(P). Vectors on the frame are r x P.
 template <class Scalar>
 class NodeMatrices {
 public:
@@ -31,25 +22,58 @@ public:
 
   NodeMatrices(const Nodes& nodes, const Dense& g);
 
-  [[nodiscard]] Dense mean() const;
-  /// <T x T>.
+  [[nodiscard]] const Dense& mean() const { return mean_; }
+  /// <T x T>, for a symmetric x.
   [[nodiscard]] Dense sandwich(const Dense& x) const;
-  /// Each row times its node's T.
-  [[nodiscard]] Dense times(const Dense& rows) const;
-  /// A row for each node, with T's pairs.
-  [[nodiscard]] Dense pairs() const;
-
-  [[nodiscard]] Sheet sheet() const;
+  [[nodiscard]] Sheet sheet() const { return sheet_; }
   [[nodiscard]] const Eigen::VectorX<Scalar>& eigenvalues() const { return values_; }
 
+  // For a real g:
+
+  /// K = <T (x) xi xi^T>.
+  [[nodiscard]] Matrix lifted() const;
+  /// K v, or with `less_plain` that of T - A.
+  [[nodiscard]] Matrix lifted_times(const Matrix& v, bool less_plain) const;
+  /// <T x T (x) xi xi^T> v.
+  [[nodiscard]] Matrix lifted_sandwich_times(const Matrix& x, const Matrix& v) const;
+
 private:
+  using Entry = NodePack<Scalar>;
+
+  /// T = diag(diagonal) + factor v v^T, for one pack of nodes.
+  struct Terms {
+    const Entry* diagonal;
+    const Entry* v;
+    Entry factor;
+  };
+
+  [[nodiscard]] Index width() const { return values_.size(); }
+  [[nodiscard]] Terms terms(Index pack) const;
+  void resolve_nodes();
+  void average();
+  void write_pairs(Index pack, Entry* pairs) const;
+  /// y = T x, where y may be x.
+  void multiply(Index pack, const Entry* x, Entry* y) const;
+  /// <xi y^T>, where `map(pack, x, y)` makes y from x = v^T xi, in g's eigenbasis.
+  template <class Map>
+  [[nodiscard]] Matrix through_frame(const Matrix& v, const Map& map) const;
+
   const Nodes& nodes_;
+  Index packs_;
   Eigen::VectorX<Scalar> values_;
   Dense basis_; ///< its transpose is its inverse, also when it is complex
-  Dense diagonal_;
-  Dense v_;
-  Eigen::VectorX<Scalar> factor_;   ///< of v v^T
-  mutable Dense diagonal_products_; ///< made for the first sandwich
+  std::unique_ptr<Entry[]> terms_;
+  Sheet sheet_;
+  Dense mean_;
+  /// In g's eigenbasis: of T's entries with each other, or for many neurons of its diagonal term's.
+  Dense products_;
 };
+
+template <>
+Matrix NodeMatrices<double>::lifted() const;
+template <>
+Matrix NodeMatrices<double>::lifted_times(const Matrix& v, bool less_plain) const;
+template <>
+Matrix NodeMatrices<double>::lifted_sandwich_times(const Matrix& x, const Matrix& v) const;
 
 } // namespace bbpflow::detail

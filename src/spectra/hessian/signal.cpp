@@ -16,69 +16,52 @@ void HessianSignal::follow(Gap& gap, int side, Index outermost) {
   known_.clear();
 }
 
-Matrix HessianSignal::lift(const Matrix& pairs, const Matrix& weighted_pairs, Index size) const {
-  const Matrix products = pairs.transpose() * weighted_pairs;
-  return Matrix::NullaryExpr(this->size(), this->size(), [&](Index row, Index col) {
-    const Index i = row % directions_;
-    const Index j = col % directions_;
-    return std::max(i, j) < size
-               ? products(pair_index(row / directions_, col / directions_), pair_index(i, j))
-               : 0;
-  });
+Matrix HessianSignal::constant_part() const {
+  const Index width = frame_.width();
+  require_memory(12 * matrix_bytes(size(), size()), "ask for the outermost roots only");
+  const Matrix zero = Matrix::Zero(width, width);
+  if (law_.completed) {
+    return frame_.population() - NodeMatrices<double>(law_.nodes, zero).lifted();
+  }
+  if (law_.spikes.count() == 0) {
+    return Matrix::Zero(size(), size());
+  }
+  Nodes spikes = law_.spikes;
+  spikes.xi.conservativeResize(Eigen::NoChange, directions_);
+  spikes.xi.rightCols(spikes.count()) = std::sqrt(outside_dim_) * Matrix::Identity(spikes.count(), spikes.count());
+  return NodeMatrices<double>(spikes, zero).lifted();
 }
 
-Matrix HessianSignal::dense(const DysonPoint& point) {
-  const Nodes& nodes = law_.nodes;
-  const Index width = frame_.width();
+Matrix HessianSignal::dense(const NodeMatrices<double>& matrices) {
   if (constant_.size() == 0) {
-    require_memory(
-        (8 * matrix_bytes(size(), size())) +
-            (2 * matrix_bytes(nodes.count(), frame_.size() * frame_.size() + width * width)),
-        "ask for the outermost roots only");
-    const Matrix zero = Matrix::Zero(width, width);
-    weighted_pairs_ = nodes.w.asDiagonal() * column_pairs<double>(nodes.xi);
-    constant_.setZero(size(), size());
-    if (law_.completed) {
-      constant_ = frame_.population() -
-                  lift(NodeMatrices<double>(nodes, zero).pairs(), weighted_pairs_, frame_.size());
-    }
-    if (const Nodes& spikes = law_.spikes; spikes.count() > 0) {
-      Matrix inputs(spikes.count(), directions_);
-      inputs << spikes.xi,
-          std::sqrt(outside_dim_) * Matrix::Identity(spikes.count(), spikes.count());
-      constant_ += lift(NodeMatrices<double>(spikes, zero).pairs(),
-                        spikes.w.asDiagonal() * column_pairs<double>(inputs), directions_);
-    }
+    constant_ = constant_part();
   }
-  const NodeMatrices<double> matrices(nodes, point.g);
-  Matrix whole = constant_ + lift(matrices.pairs(), weighted_pairs_, frame_.size());
-  // To all other inputs, a spike's direction is one of the bulk.
-  for (Index i = frame_.size(); i < directions_; ++i) {
-    const auto entries = Eigen::seqN(i, width, directions_);
-    whole(entries, entries) += matrices.mean();
+  const Index width = frame_.width();
+  const Index rows = frame_.size();
+  const Matrix on_frame = matrices.lifted();
+  Matrix whole = constant_;
+  for (Index a = 0; a < width; ++a) {
+    for (Index b = 0; b < width; ++b) {
+      auto block = whole.block(a * directions_, b * directions_, directions_, directions_);
+      block.topLeftCorner(rows, rows) += on_frame.block(a * rows, b * rows, rows, rows);
+      // To all other inputs, a spike's direction is one of the bulk.
+      block.diagonal().tail(directions_ - rows).array() += matrices.mean()(a, b);
+    }
   }
   return whole;
 }
 
-Eigenpairs HessianSignal::outermost_pairs(const DysonPoint& point) {
-  const Nodes& nodes = law_.nodes;
-  const NodeMatrices<double> matrices(nodes, point.g);
-  const Matrix whole = law_.spikes.count() > 0 ? dense(point) : Matrix();
+Eigenpairs HessianSignal::outermost_pairs(const NodeMatrices<double>& matrices) {
+  const Matrix whole = law_.spikes.count() > 0 ? dense(matrices) : Matrix();
   const auto apply = [&](const Vector& x) -> Vector {
     if (whole.size() > 0) {
       return whole * x;
     }
     const Matrix v = x.reshaped(directions_, frame_.width());
-    const Matrix hidden = nodes.xi * v;
-    Matrix weighted = matrices.times(hidden);
-    Matrix image = Matrix::Zero(v.rows(), v.cols());
+    Matrix image = matrices.lifted_times(v, law_.completed);
     if (law_.completed) {
-      const Vector along = nodes.u.cwiseProduct(hidden) * Vector::Ones(v.cols());
-      weighted -= nodes.s.asDiagonal() * hidden + along.asDiagonal() * nodes.u;
-      image = frame_.population(v);
+      image += frame_.population(v);
     }
-    weighted.array().colwise() *= nodes.w.array();
-    image.noalias() += nodes.xi.transpose() * weighted;
     return image.reshaped();
   };
   using End = EigenpairOptions::End;
@@ -94,8 +77,8 @@ Eigenpairs HessianSignal::outermost_pairs(const DysonPoint& point) {
 
 const Eigenpairs& HessianSignal::eigenpairs(double position) {
   if (!known_.contains(position)) {
-    const DysonPoint& point = gap_->at(-position);
-    Eigenpairs pairs = outermost_ > 0 ? outermost_pairs(point) : symmetric_eigenpairs(dense(point));
+    const NodeMatrices<double> matrices(law_.nodes, gap_->at(-position).g);
+    Eigenpairs pairs = outermost_ > 0 ? outermost_pairs(matrices) : symmetric_eigenpairs(dense(matrices));
     constexpr Index most_kept_entries = 1 << 22;
     if (std::ssize(known_) * pairs.vectors.size() > most_kept_entries) {
       known_.clear();
@@ -125,9 +108,7 @@ ReducedEquation::NullSpace HessianSignal::null_space(double position, Index firs
   Matrix images(vectors.rows(), size);
   for (Index j = 0; j < size; ++j) {
     Matrix v = vectors.col(j).reshaped(directions_, frame_.width());
-    Matrix weighted = matrices.times(matrices.times(nodes.xi * v.topRows(frame_.size())) * fall);
-    weighted.array().colwise() *= nodes.w.array();
-    v.topRows(frame_.size()) = nodes.xi.transpose() * weighted;
+    v.topRows(frame_.size()) = matrices.lifted_sandwich_times(fall, v.topRows(frame_.size()));
     v.bottomRows(law_.spikes.count()) *= on_spikes;
     images.col(j) = v.reshaped();
   }

@@ -23,18 +23,17 @@ public:
   [[nodiscard]] Outlier outlier(const Root& root) const;
 
 private:
-  /// sum_l w_l T_l (x) x_l x_l^T, with T's pairs in rows.
-  [[nodiscard]] Matrix lift(const Matrix& pairs, const Matrix& weighted_pairs, Index size) const;
-  [[nodiscard]] Matrix dense(const DysonPoint& point);
-  [[nodiscard]] Eigenpairs outermost_pairs(const DysonPoint& point);
+  /// What does not depend on z: the inputs beyond the nodes, or the spikes.
+  [[nodiscard]] Matrix constant_part() const;
+  [[nodiscard]] Matrix dense(const NodeMatrices<double>& matrices);
+  [[nodiscard]] Eigenpairs outermost_pairs(const NodeMatrices<double>& matrices);
   [[nodiscard]] const Eigenpairs& eigenpairs(double position);
 
   const HessianFrame& frame_;
   const HessianLaw& law_;
   Index outside_dim_;
   Index directions_;
-  Matrix weighted_pairs_; ///< w xi xi^T, made for the first dense K
-  Matrix constant_;       ///< the part of a dense K that does not depend on z
+  Matrix constant_; ///< made for the first dense K
 
   Gap* gap_ = nullptr;
   int side_ = 0;
