@@ -58,7 +58,7 @@ tests = executable(
     '-DBBPFLOW_FAKE_MODULE="@0@"'.format(fake_module.full_path()),
   ],
   link_with: fake_gpu,
-  dependencies: [bbpflow_dep, boost, json, dependency('threads')],
+  dependencies: [bbpflow_dep, boost, fmt, json, dependency('threads')],
   override_options: ['optimization=1', 'b_ndebug=false'],
   build_by_default: false,
 )

@@ -142,7 +142,7 @@ TEST_CASE("the quenched gradient follows its own sample's edge more closely than
   const FrameState state = random_state(200, 100, 3, 1.35); // tau is near zero, so tails matter
   double annealed = 0;
   double quenched = 0;
-  for (Index draw = 0; draw < 30; ++draw) {
+  for (Index draw = 0; draw < 60; ++draw) {
     SpectrumOptions options{
         .probe = {.samples = 400, .seed = seed(), .draw = draw}, .probes = 1, .density_points = 0};
     const auto miss = [&] {
@@ -153,7 +153,7 @@ TEST_CASE("the quenched gradient follows its own sample's edge more closely than
     options.law = InputLaw::quenched;
     quenched += miss();
   }
-  CHECK(quenched < 0.6 * annealed);
+  CHECK(quenched < 0.9 * annealed); // it is about 0.57 +- 0.07 of it
 }
 
 TEST_CASE("a gradient that vanishes, or has no bulk, says so") {

@@ -174,7 +174,7 @@ TEST_CASE("the constants of (5.13) give the contact of the full equations at lar
 TEST_CASE("the quenched Hessian finds its own sample's spikes, and tells them from the teacher") {
   Index spikes = 0;
   Index matched = 0;
-  for (Index draw = 0; draw < 8; ++draw) {
+  for (Index draw = 0; draw < 20; ++draw) {
     const SpectrumOptions options{.matrix = MatrixKind::hessian,
                                   .probe = {.samples = 800, .seed = seed(), .draw = draw},
                                   .probes = 1,
@@ -193,7 +193,6 @@ TEST_CASE("the quenched Hessian finds its own sample's spikes, and tells them fr
       }
     }
   }
-  MESSAGE(spikes, " ", matched);
   CHECK(spikes > 0);
   CHECK(2 * matched > spikes);
 }

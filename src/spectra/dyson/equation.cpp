@@ -21,11 +21,9 @@ public:
         slope_(linear_.slope.cwiseQuotient(sizes_)), slope_size_(slope_.norm()) {}
 
   [[nodiscard]] const Linearization<Scalar>& linear() const { return linear_; }
-  [[nodiscard]] double error() const { return linear_.residual.cwiseQuotient(sizes_).norm(); }
-  /// The error that is good enough, or that rounding z causes.
-  [[nodiscard]] double tolerance(double z_size) const {
-    return 1e-11 + (1e-14 * z_size * slope_size_);
-  }
+  [[nodiscard]] double size_of(const Square& x) const { return x.cwiseQuotient(sizes_).norm(); }
+  /// The error that rounding z causes.
+  [[nodiscard]] double noise(double z_size) const { return 1e-14 * z_size * slope_size_; }
 
   /// The changes (dg, dz) that remove `residual` and change t, or without weights z, by `change`.
   [[nodiscard]] std::pair<Square, Scalar> solve(const Square& residual, const Vector* weights,
@@ -50,8 +48,8 @@ public:
     return {(dg + dg.transpose()) / 2, x[last] / slope_size_};
   }
 
-  [[nodiscard]] std::pair<Square, Scalar> tangent(const Vector* weights) const {
-    return solve(Square::Zero(sizes_.rows(), sizes_.rows()), weights, 1, 1e-12);
+  [[nodiscard]] std::pair<Square, Scalar> tangent(const Vector* weights, double accuracy) const {
+    return solve(Square::Zero(sizes_.rows(), sizes_.rows()), weights, 1, accuracy / 10);
   }
 
   /// Whether x is positive semidefinite, up to `slack` in units of g's entries.
@@ -77,22 +75,24 @@ converge(const DysonEquation& equation, Eigen::MatrixX<Scalar>& g, Scalar& z,
   double least_error = HUGE_VAL;
   for (int iteration = 0, setbacks = 0; iteration < 25 && g.allFinite(); ++iteration) {
     NewtonSystem<Scalar> system(equation.linearize(g, z));
-    const double error = system.error();
+    const double error = system.size_of(system.linear().residual);
     setbacks += error < least_error ? 0 : 1;
     if (!std::isfinite(error) || setbacks > 2 || (sheet && system.linear().sheet != *sheet)) {
       break;
     }
-    const double tolerance = system.tolerance(equation.size_of(std::abs(z)));
-    if (error <= tolerance) {
+    const double floor = finest_accuracy + system.noise(equation.size_of(std::abs(z)));
+    if (error <= floor) {
       return system;
     }
     least_error = std::min(least_error, error);
     const double change = t ? *t - std::real(g.diagonal().cwiseProduct(weights).sum()) : 0;
-    const auto [dg, dz] =
-        system.solve(system.linear().residual, t ? &weights : nullptr, change,
-                     std::clamp(std::max(error, tolerance / error) / 10, 1e-12, 1e-3));
+    const double forcing = std::clamp(std::max(error, floor / error) / 10, 1e-12, 1e-3);
+    const auto [dg, dz] = system.solve(system.linear().residual, t ? &weights : nullptr, change, forcing);
     g += dg;
     z += t ? dz : Scalar{0};
+    if (error <= equation.accuracy() && system.size_of(dg) <= 10 * equation.accuracy()) {
+      return system;
+    }
   }
   return std::nullopt;
 }
@@ -104,7 +104,7 @@ std::optional<DysonPoint> solve_real(const DysonEquation& equation, Matrix g, do
     return std::nullopt;
   }
   const Vector weights = equation.parameter_weights();
-  const auto [dg, dz] = system->tangent(&weights);
+  const auto [dg, dz] = system->tangent(&weights, equation.accuracy());
   if (!dg.allFinite() || !std::isfinite(dz)) {
     return std::nullopt;
   }
@@ -124,7 +124,7 @@ std::optional<ComplexPoint> physical_solution(const DysonEquation& equation, Com
   if (!system || !system->is_positive(-g.imag(), 1e-11)) {
     return std::nullopt;
   }
-  return ComplexPoint{z, std::move(g), system->tangent(nullptr).first,
+  return ComplexPoint{z, std::move(g), system->tangent(nullptr, equation.accuracy()).first,
                       system->linear().bands_above};
 }
 

@@ -13,6 +13,8 @@ namespace bbpflow::detail {
 using Complex = std::complex<double>;
 using ComplexMatrix = Eigen::MatrixXcd;
 
+inline constexpr double finest_accuracy = 1e-11;
+
 /// What stays the same across one gap of the bulk.
 struct Sheet {
   Index bands_above = 0;
@@ -45,6 +47,8 @@ public:
   [[nodiscard]] virtual ComplexMatrix guess(Complex z) const = 0;
   /// The parameter t = weights . diagonal(g) falls with z, and is regular through an edge.
   [[nodiscard]] virtual Vector parameter_weights() const = 0;
+  /// Of tangents, and so of an edge's parameter. Solutions themselves are good to its square.
+  [[nodiscard]] virtual double accuracy() const { return finest_accuracy; }
   /// The size against which rounding in z is measured.
   [[nodiscard]] virtual double size_of(double z) const = 0;
 };

@@ -68,10 +68,10 @@ std::optional<DysonPoint> Gap::edge_between(const DysonPoint& stable,
     }
     // Bounded, since a pole may be near.
     const double dz = known.at(t).dz / -stable.dz;
-    return std::abs(dz) < 1e-10 ? 0 : dz / (2 + dz);
+    return std::abs(dz) < 10 * equation_->accuracy() ? 0 : dz / (2 + dz);
   };
   try {
-    DysonPoint edge = known.at(bracket_root(rise, stable.t, unstable.t, 1e-10, stable.t_scale));
+    DysonPoint edge = known.at(bracket_root(rise, stable.t, unstable.t, equation_->accuracy(), stable.t_scale));
     const bool is_smooth = std::abs(edge.dz) * edge.t_scale < 1e-3 * equation_->size_of(edge.z);
     edge.dz = 0;
     return is_smooth && edge.has_positive_tangent ? std::optional(edge) : std::nullopt;

@@ -22,16 +22,22 @@ public:
     }
     const bool in_gap = point && point->is_stable();
     bands_above_ = in_gap ? static_cast<double>(point->sheet.bands_above) : last_->bands_above;
+    // The density ends as a square or cube root, so it needs some room in which to fall to zero.
+    const Vector weights = equation_.parameter_weights();
+    clearance_ = in_gap ? 0 : -weights.dot(last_->g.diagonal().imag()) / (4 * weights.dot(last_->dg.diagonal().cwiseAbs()));
     return in_gap ? point : std::nullopt;
   }
 
   [[nodiscard]] double bands_above() const { return bands_above_; }
+  /// How far to either side there is no gap.
+  [[nodiscard]] double clearance() const { return clearance_; }
 
 private:
   const DysonEquation& equation_;
   double height_;
   std::optional<ComplexPoint> last_;
   double bands_above_ = 0;
+  double clearance_ = 0;
 };
 
 } // namespace
@@ -67,7 +73,8 @@ std::vector<Gap> inner_gaps(const DysonEquation& equation, const std::vector<Ban
         break;
       }
       const bool too_low = prober.bands_above() > static_cast<double>(above);
-      (too_low ? bottom : top) = x;
+      const double clearance = std::min(prober.clearance(), spacing);
+      (too_low ? bottom : top) = x + (too_low ? clearance : -clearance);
       x += too_low ? stride : -stride;
     }
   }

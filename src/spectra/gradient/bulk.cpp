@@ -4,6 +4,15 @@
 #include <numbers>
 
 namespace bbpflow::detail {
+namespace {
+
+/// Far faster than a complex division.
+template <class Scalar>
+Eigen::ArrayX<Scalar> reciprocal(const Eigen::ArrayX<Scalar>& x) {
+  return x.conjugate() * x.abs2().inverse();
+}
+
+} // namespace
 
 template <class Scalar>
 SelfEnergy<Scalar>::SelfEnergy(const Vector& nodes, const TiltedLaws& laws,
@@ -12,13 +21,15 @@ SelfEnergy<Scalar>::SelfEnergy(const Vector& nodes, const TiltedLaws& laws,
   using Column = Eigen::ArrayX<Scalar>;
   const Scalar determinant = (g(0, 0) * g(1, 1)) - (g(0, 1) * g(0, 1));
   const auto rho = nodes.array();
-  const Column inverse = (1.0 - (2.0 * g(0, 1) + determinant * rho) * rho).inverse();
-  const auto average = [&](const Column& x) -> Column { return laws.weights * x.matrix(); };
-  const Column plain = average(inverse);
-  value_ << g(1, 1) * plain,
-      laws.means.array() + g(0, 1) * plain + determinant * average(inverse * rho), g(0, 0) * plain;
-  moments_ << average(inverse.square()), average(inverse.square() * rho),
-      average((inverse * rho).square());
+  const Column inverse = reciprocal<Scalar>(1.0 - (2.0 * g(0, 1) + determinant * rho) * rho);
+  Eigen::Array<Scalar, Eigen::Dynamic, 5> terms(nodes.size(), 5);
+  terms << inverse, inverse * rho, inverse.square(), inverse.square() * rho, (inverse * rho).square();
+  Eigen::Array<Scalar, Eigen::Dynamic, 5> sums = laws.sums(terms.real().matrix()).array().template cast<Scalar>();
+  if constexpr (std::is_same_v<Scalar, Complex>) {
+    sums.imag() = laws.sums(terms.imag().matrix());
+  }
+  value_ << g(1, 1) * sums.col(0), laws.means.array() + g(0, 1) * sums.col(0) + determinant * sums.col(1), g(0, 0) * sums.col(0);
+  moments_ = sums.rightCols(3);
   poles_ = (inverse.real() < 0).count();
 }
 
@@ -66,8 +77,9 @@ GradientBulk::GradientBulk(const ResidualLaw& law, const Vector& values, Index r
   squares_ = 4 * tilts / width_;
   shares_ = Vector::Constant(count + 1, 1 / n);
   shares_[count] = static_cast<double>(rows - count) / n;
+  const Vector second_moments = laws_.sums(Vector::Ones(nodes_.size()));
   for (Index j = 0; j < count; ++j) {
-    const double noise = squares_[j] * laws_.weights.row(j).sum() / n;
+    const double noise = squares_[j] * second_moments[j] / n;
     const double signal = squares_[j] * laws_.means[j] * laws_.means[j];
     bands_.push_back({std::sqrt(signal + (static_cast<double>(rows) * noise)), std::sqrt(noise)});
   }
@@ -79,7 +91,7 @@ Linearization<Scalar> GradientBulk::linearize_in(const Eigen::MatrixX<Scalar>& g
   using Column = Eigen::ArrayX<Scalar>;
   using Square = Eigen::MatrixX<Scalar>;
   const Blocks<Scalar> blocks(*this, g, z);
-  const Column inverse = blocks.determinant.inverse();
+  const Column inverse = reciprocal<Scalar>(blocks.determinant);
   const Column left = blocks.y * inverse;
   const Column mixed = blocks.coupling * inverse;
   const Column right = squares_ * blocks.x * inverse;
@@ -113,7 +125,7 @@ Linearization<Scalar> GradientBulk::linearize_in(const Eigen::MatrixX<Scalar>& g
       .derivative = [jacobian](const Square& x) -> Square {
         return (jacobian * x.reshaped()).reshaped(2, 2);
       },
-      .scale = Eigen::Array2d((shares_ * left.abs()).sum(), (shares_ * right.abs()).sum()).sqrt(),
+      .scale = Eigen::Array2d((shares_ * left.abs2().sqrt()).sum(), (shares_ * right.abs2().sqrt()).sum()).sqrt(),
       .sheet = {(determinants.head(count) < 0).count(),
                 blocks.energy.poles() +
                     (determinants > 0 && blocks.x.head(present).real() < 0).count() +

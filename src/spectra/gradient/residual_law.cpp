@@ -38,6 +38,22 @@ double cells_to_reach(const Vector& probabilities, double level) {
   return static_cast<double>(cell) - 0.5 + (level / probabilities[cell]);
 }
 
+/// Gram and Schmidt's method, on the column that is worst served, until all are to rounding.
+void factorize(Matrix rest, TiltedLaws& laws) {
+  const Eigen::ArrayXd sizes = rest.colwise().norm().array().max(1e-300);
+  const Index most = std::min(rest.rows(), rest.cols());
+  laws.shapes.resize(rest.rows(), most);
+  laws.amounts.resize(rest.cols(), most);
+  Index rank = 0;
+  for (Index worst = 0; rank < most && (rest.colwise().norm().transpose().array() / sizes).maxCoeff(&worst) > 1e-12; ++rank) {
+    laws.shapes.col(rank) = rest.col(worst).normalized();
+    laws.amounts.col(rank) = rest.transpose() * laws.shapes.col(rank);
+    rest.noalias() -= laws.shapes.col(rank) * laws.amounts.col(rank).transpose();
+  }
+  laws.shapes.conservativeResize(Eigen::NoChange, rank);
+  laws.amounts.conservativeResize(Eigen::NoChange, rank);
+}
+
 } // namespace
 
 ResidualLaw::ResidualLaw(const Vector& eigenvalues)
@@ -112,7 +128,8 @@ Vector ResidualLaw::probabilities(double tilt) const {
 
 TiltedLaws ResidualLaw::tilted(const Vector& tilts) const {
   const bool quenched = likelihoods_.size() > 0;
-  TiltedLaws laws{Vector(tilts.size()), Matrix::Zero(tilts.size(), nodes_.size())};
+  TiltedLaws laws{Vector(tilts.size())};
+  Matrix on_nodes = Matrix::Zero(nodes_.size(), tilts.size());
   for (Index i = 0; i < tilts.size(); ++i) {
     const double e = tilts[i];
     const Vector shares =
@@ -124,10 +141,11 @@ TiltedLaws ResidualLaw::tilted(const Vector& tilts) const {
     }
     for (Index point = 0; point < grid_points; ++point) {
       if (node_of_[point] >= 0) {
-        laws.weights(i, node_of_[point]) += weights[point];
+        on_nodes(node_of_[point], i) += weights[point];
       }
     }
   }
+  factorize(std::move(on_nodes), laws);
   return laws;
 }
 

@@ -10,8 +10,14 @@ namespace bbpflow::detail {
 /// For each of some eigenvalues e of E, the law of the residual r = x^T E x when it is weighted by
 /// the square of x's coordinate along that eigenvector.
 struct TiltedLaws {
-  Vector means;   ///< m1(e)
-  Matrix weights; ///< of r^2, in a row for each e and a column for each node; a row sums to m2(e)
+  Vector means; ///< m1(e)
+  /// The weights of r^2 on the nodes sum to m2(e). They vary smoothly with e, so they are kept as a
+  /// few shapes, in columns, and a row of their amounts for each e.
+  Matrix shapes;
+  Matrix amounts;
+
+  /// For each e, the weighted sum of each column, which has a value for each node.
+  [[nodiscard]] Matrix sums(const MatrixRef& columns) const { return amounts * shapes.transpose().lazyProduct(columns).eval(); }
 };
 
 /// The residual's law on a grid, from its characteristic function.

@@ -218,7 +218,7 @@ private:
       signal.follow([&](double position) { return gap.at(-position); });
       add_roots(signal, -gap.low().t, -gap.high().t, spectrum);
       spectrum.edges.push_back(gap.high().z);
-      if (gap.low().z >= floor) {
+      if (gap.low().z >= floor && gap.low().sheet.bands_above < std::ssize(bulk().bands())) {
         spectrum.edges.push_back(gap.low().z);
       }
     }

@@ -17,6 +17,8 @@ public:
   [[nodiscard]] Vector parameter_weights() const override { return Vector::Ones(centres_.size()); }
   [[nodiscard]] double size_of(double z) const override { return std::max(std::abs(z), size_); }
 
+  [[nodiscard]] double accuracy() const override { return law_.accuracy; }
+
   [[nodiscard]] const HessianLaw& law() const { return law_; }
   [[nodiscard]] const std::vector<Band>& bands() const { return bands_; }
   /// Side -1 is left and +1 right. The search starts from `hint` if that is plausible.

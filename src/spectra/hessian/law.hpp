@@ -28,6 +28,8 @@ struct HessianLaw {
   bool completed = false;
   /// Inputs that make eigenvalues of their own. Each joins the frame as a further direction.
   Nodes spikes;
+  /// To which it is worth solving. Sampled nodes are themselves good to about 1e-3.
+  double accuracy = 1e-6;
 };
 
 /// The level that xi^T B xi passes with this probability (Lugannani and Rice), from B's

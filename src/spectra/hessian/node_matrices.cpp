@@ -42,7 +42,6 @@ template <class Scalar>
 NodeMatrices<Scalar>::NodeMatrices(const Nodes& nodes, const Dense& g) : nodes_(nodes), packs_(packs<double>(nodes.count())) {
   std::tie(values_, basis_) = diagonalized(g);
   resolve_nodes();
-  average();
 }
 
 // With D = 1 / (1 - s gamma) and v = D u, T = s D + v v^T / (1 - u^T gamma v). The poles passed are
@@ -95,7 +94,10 @@ void NodeMatrices<Scalar>::write_pairs(Index pack, Entry* pairs) const {
 }
 
 template <class Scalar>
-void NodeMatrices<Scalar>::average() {
+auto NodeMatrices<Scalar>::averages() const -> const Averages& {
+  if (averages_.mean.size() > 0) {
+    return averages_;
+  }
   const bool by_pairs = width() <= widest_by_pairs;
   const Index count = by_pairs ? pair_index(width(), 0) : width();
   OuterSum<Scalar> products(count, count + 1, true); // the last column has the means
@@ -119,19 +121,21 @@ void NodeMatrices<Scalar>::average() {
     }
     plain[count] = broadcast(Scalar{1});
   }
-  products_ = products.sum();
+  const Dense sums = products.sum();
+  Dense mean;
   if (by_pairs) {
-    mean_ = Dense::NullaryExpr(width(), width(), [&](Index a, Index b) { return products_(pair_index(a, b), count); });
+    mean = Dense::NullaryExpr(width(), width(), [&](Index a, Index b) { return sums(pair_index(a, b), count); });
   } else {
-    mean_ = rank_one.sum();
-    mean_.diagonal() += products_.col(count);
+    mean = rank_one.sum();
+    mean.diagonal() += sums.col(count);
   }
-  mean_ = turned(mean_, basis_.transpose());
+  return averages_ = {turned(mean, basis_.transpose()), sums};
 }
 
 template <class Scalar>
 auto NodeMatrices<Scalar>::sandwich(const Dense& x) const -> Dense {
   const Dense inner = turned(x, basis_);
+  const Dense& products = averages().products;
   Dense image(width(), width());
   if (width() <= widest_by_pairs) {
     for (Index a = 0; a < width(); ++a) {
@@ -139,7 +143,7 @@ auto NodeMatrices<Scalar>::sandwich(const Dense& x) const -> Dense {
         Scalar sum = 0;
         for (Index c = 0; c < width(); ++c) {
           for (Index d = 0; d < width(); ++d) {
-            sum += products_(pair_index(a, c), pair_index(b, d)) * inner(c, d);
+            sum += products(pair_index(a, c), pair_index(b, d)) * inner(c, d);
           }
         }
         image(a, b) = image(b, a) = sum;
@@ -165,7 +169,7 @@ auto NodeMatrices<Scalar>::sandwich(const Dense& x) const -> Dense {
     }
   }
   image = half.sum();
-  return turned<Scalar>(products_.leftCols(width()).cwiseProduct(inner) + image + image.transpose(), basis_.transpose());
+  return turned<Scalar>(products.leftCols(width()).cwiseProduct(inner) + image + image.transpose(), basis_.transpose());
 }
 
 template <class Scalar>
@@ -257,6 +261,8 @@ Matrix NodeMatrices<double>::lifted_sandwich_times(const Matrix& x, const Matrix
 
 template NodeMatrices<double>::NodeMatrices(const Nodes&, const Matrix&);
 template NodeMatrices<Complex>::NodeMatrices(const Nodes&, const ComplexMatrix&);
+template auto NodeMatrices<double>::averages() const -> const Averages&;
+template auto NodeMatrices<Complex>::averages() const -> const Averages&;
 template Matrix NodeMatrices<double>::sandwich(const Matrix&) const;
 template ComplexMatrix NodeMatrices<Complex>::sandwich(const ComplexMatrix&) const;
 

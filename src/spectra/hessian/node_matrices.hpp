@@ -22,7 +22,7 @@ public:
 
   NodeMatrices(const Nodes& nodes, const Dense& g);
 
-  [[nodiscard]] const Dense& mean() const { return mean_; }
+  [[nodiscard]] const Dense& mean() const { return averages().mean; }
   /// <T x T>, for a symmetric x.
   [[nodiscard]] Dense sandwich(const Dense& x) const;
   [[nodiscard]] Sheet sheet() const { return sheet_; }
@@ -47,10 +47,16 @@ private:
     Entry factor;
   };
 
+  struct Averages {
+    Dense mean;
+    /// In g's eigenbasis: of T's entries with each other, or for many neurons of its diagonal term's.
+    Dense products;
+  };
+
   [[nodiscard]] Index width() const { return values_.size(); }
   [[nodiscard]] Terms terms(Index pack) const;
   void resolve_nodes();
-  void average();
+  [[nodiscard]] const Averages& averages() const;
   void write_pairs(Index pack, Entry* pairs) const;
   /// y = T x, where y may be x.
   void multiply(Index pack, const Entry* x, Entry* y) const;
@@ -64,9 +70,7 @@ private:
   Dense basis_; ///< its transpose is its inverse, also when it is complex
   std::unique_ptr<Entry[]> terms_;
   Sheet sheet_;
-  Dense mean_;
-  /// In g's eigenbasis: of T's entries with each other, or for many neurons of its diagonal term's.
-  Dense products_;
+  mutable Averages averages_; ///< made when first needed
 };
 
 template <>

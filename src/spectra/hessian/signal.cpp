@@ -66,7 +66,7 @@ Eigenpairs HessianSignal::outermost_pairs(const NodeMatrices<double>& matrices) 
   };
   using End = EigenpairOptions::End;
   EigenpairOptions options{
-      .end = side_ > 0 ? End::largest : End::smallest, .count = outermost_, .tolerance = 1e-7};
+      .end = side_ > 0 ? End::largest : End::smallest, .count = outermost_, .tolerance = std::max(law_.accuracy, 1e-8)};
   if (!known_.empty()) {
     options.start = known_.begin()->second.vectors.rowwise().sum();
   }
@@ -94,7 +94,7 @@ ReducedEquation::Count HessianSignal::count(double position) {
   return {.value = z,
           .excess = values.array() - z,
           .offset = side_ < 0 ? size() - values.size() : 0,
-          .noise = (outermost_ > 0 ? 1e-8 : 1e-10) * values.lpNorm<Eigen::Infinity>()};
+          .noise = std::max(law_.accuracy / 100, 1e-10) * values.lpNorm<Eigen::Infinity>()};
 }
 
 // K' = <T g' T (x) xi xi^T>.

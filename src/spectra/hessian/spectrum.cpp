@@ -112,7 +112,7 @@ private:
   [[nodiscard]] HessianBulk bulk(int side) const {
     if (const auto& rule = options_.quadrature) {
       return {
-          frame_, {{frame_, rule->nodes.transpose(), rule->weights, rule->clip / unit()}}, alpha()};
+          frame_, {.nodes = {frame_, rule->nodes.transpose(), rule->weights, rule->clip / unit()}, .accuracy = detail::finest_accuracy}, alpha()};
     }
     if (!is_quenched()) {
       return {frame_, annealed_law(frame_, samples_, options_.nodes), alpha()};
