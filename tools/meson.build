@@ -25,3 +25,5 @@ command = executable(
   install: true,
   install_rpath: '$ORIGIN/../' + get_option('libdir'),
 )
+
+executable('benchmark-eigenpairs', 'benchmark/eigenpairs.cpp', dependencies: bbpflow_dep, build_by_default: false)

@@ -24,7 +24,7 @@ EigenpairSet beyond(const SampledHessian& hessian, End end, const Spectrum& theo
                                    .count = std::min(count, hessian.size()),
                                    .tolerance =
                                        probe.precision == Precision::float32 ? 1e-4 : 1e-5};
-    EigenpairSet pairs = extreme_eigenpairs({hessian.size(), hessian}, options).value();
+    EigenpairSet pairs = extreme_eigenpairs(hessian, options).value();
     const Index found = std::ranges::count_if(pairs.values, is_beyond);
     if (found < count) {
       return {pairs.values.head(found), pairs.vectors.leftCols(found)};
@@ -127,6 +127,24 @@ Spectrum sample_on(const AnyBackend& backend, const Student& student, const Prob
 }
 
 } // namespace detail
+
+Result<EigenpairSet> extreme_eigenpairs(const SampledHessian& hessian, EigenpairOptions options) {
+  const Index rows = hessian.occupied_rows();
+  const Index width = hessian.size() / hessian.dim();
+  if (options.start.size() == 0 && 10 * rows <= hessian.dim() && options.count <= rows * width) {
+    const auto on_block = [&](const Vector& x) -> Vector { return hessian.block_times(Eigen::Map<const Matrix>(x.data(), rows, width)).reshaped(); };
+    if (const auto guess = extreme_eigenpairs({rows * width, on_block}, options); guess.ok()) {
+      // Values repeat only by a symmetry among the neurons, which the block shares.
+      const Vector& values = guess.value().values;
+      const Index pairs = values.size() - 1;
+      options.distinct |= ((values.head(pairs) - values.tail(pairs)).array().abs() > 30 * options.tolerance * values.lpNorm<Eigen::Infinity>()).all();
+      options.start = Vector::Zero(hessian.size());
+      const Vector mixture = guess.value().vectors.rowwise().sum();
+      options.start.reshaped(hessian.dim(), width).topRows(rows) = mixture.reshaped(rows, width);
+    }
+  }
+  return extreme_eigenpairs({hessian.size(), hessian}, options);
+}
 
 const char* law_name(InputLaw law) {
   return std::array{"annealed", "quenched", "gaussian"}.at(static_cast<std::size_t>(law));

@@ -9,11 +9,13 @@ namespace detail {
 class HessianKernel {
 public:
   virtual ~HessianKernel() = default;
+  /// With fewer than d rows in v, it is the block on those first coordinates.
   virtual Matrix apply(const MatrixRef& v) = 0;
   /// x_l^T v for each input, as rows.
   virtual Matrix hidden(const MatrixRef& v) = 0;
   virtual std::pair<Vector, Matrix> diagonalize() = 0;
 
+  Index occupied_rows = 0; ///< of the weights
   Index dim = 0;
   Index width = 0;
   double trace = 0;
@@ -22,78 +24,78 @@ public:
 
 namespace {
 
+Index panel_width(const Probe& probe) {
+  return probe.device == Device::cpu ? 240 : 4096;
+}
+
+/// The inputs lie in panels of d rows. On the CPU a product uses each twice while it is in cache.
 template <class Scalar>
 class TypedKernel final : public HessianKernel {
 public:
   TypedKernel(std::shared_ptr<Backend<Scalar>> backend, const Student& student, const Probe& probe)
-      : backend_(std::move(backend)), samples_(probe.samples),
-        on_host_(probe.device == Device::cpu) {
+      : backend_(std::move(backend)), samples_(probe.samples), panel_(std::min(samples_, panel_width(probe))) {
     const FrameState& state = student.state;
     dim = state.dim();
     width = state.width();
-    inputs_ = backend_->allocate(samples_, dim);
+    occupied_rows = student.weights.rows();
+    inputs_ = backend_->allocate((samples_ + panel_ - 1) / panel_ * dim, panel_);
     curvatures_ = backend_->allocate(samples_, width + 1);
     vector_ = backend_->allocate(dim, width);
     image_ = backend_->allocate(dim, width);
     hidden_ = backend_->allocate(samples_, width);
-    draw(probe);
+    const double unit = weight_unit(state.teacher());
+    const Vector targets = draw(probe, state.teacher().strengths() / (unit * unit));
 
     const auto count = static_cast<double>(width);
-    const double unit = weight_unit(state.teacher());
     scale_ = unit * unit / static_cast<double>(samples_);
     Matrix weights = Matrix::Zero(dim, width);
     weights.topRows(student.weights.rows()) = student.weights / unit;
     const Matrix h = hidden(weights);
-    const Matrix teacher = backend_->download(inputs_.col_range(0, state.modes()));
-    const Vector residuals = h.rowwise().squaredNorm() / count -
-                             teacher.cwiseAbs2() * state.teacher().strengths() / (unit * unit);
+    const Vector residuals = h.rowwise().squaredNorm() / count - targets;
     host_curvatures_.resize(samples_, width + 1);
     host_curvatures_ << 2 / count * h, 2 / count * residuals;
     backend_->upload(host_curvatures_, curvatures_);
-    trace = scale_ *
-            squared_lengths.dot(4 / (count * count) * h.rowwise().squaredNorm() + 2 * residuals);
+    trace = scale_ * squared_lengths.dot(4 / (count * count) * h.rowwise().squaredNorm() + 2 * residuals);
   }
 
-  // On the CPU each block of inputs is used twice while it is in cache.
   Matrix apply(const MatrixRef& v) override {
-    const Index block = on_host_ ? std::clamp<Index>((1 << 19) / dim, 16, 256) : samples_;
-    backend_->upload(v, vector_);
-    for_each_block(block, [&](Index first, Index count) {
-      const View<Scalar> inputs = inputs_.row_range(first, count);
-      const View<Scalar> rows = hidden_.row_range(0, count);
-      backend_->multiply(inputs, vector_, rows, {});
-      backend_->apply_curvatures(rows, curvatures_.row_range(first, count));
-      backend_->multiply(inputs, rows, image_,
-                         {.transpose_a = true, .beta = first == 0 ? Scalar{0} : 1});
+    const View<Scalar> vector = vector_.row_range(0, v.rows());
+    const View<Scalar> image = image_.row_range(0, v.rows());
+    backend_->upload(v, vector);
+    for_each_panel([&](View<Scalar> panel, Index first) {
+      const View<Scalar> inputs = panel.row_range(0, v.rows());
+      const View<Scalar> rows = hidden_.row_range(0, inputs.cols);
+      backend_->multiply(inputs, vector, rows, {.transpose_a = true});
+      backend_->apply_curvatures(rows, curvatures_.row_range(first, inputs.cols));
+      backend_->multiply(inputs, rows, image, {.beta = first == 0 ? Scalar{0} : 1});
     });
-    return scale_ * backend_->download(image_);
+    return scale_ * backend_->download(image);
   }
 
   Matrix hidden(const MatrixRef& v) override {
     backend_->upload(v, vector_);
-    backend_->multiply(inputs_, vector_, hidden_, {});
+    for_each_panel([&](View<Scalar> inputs, Index first) {
+      backend_->multiply(inputs, vector_, hidden_.row_range(first, inputs.cols), {.transpose_a = true});
+    });
     return backend_->download(hidden_);
   }
 
   std::pair<Vector, Matrix> diagonalize() override {
     const Index size = dim * width;
     require_memory(6 * matrix_bytes(size, size), "take the Hessian's extreme eigenpairs instead");
-    constexpr Index block = 512;
     const auto whole = backend_->allocate(size, size);
     const auto shared = backend_->allocate(dim, dim);
-    const auto rows = backend_->allocate(block, size + dim);
-    for_each_block(block, [&](Index first, Index count) {
-      const View<Scalar> inputs = inputs_.row_range(first, count);
-      const View<Scalar> scaled = rows.row_range(0, count);
+    const auto rows = backend_->allocate(panel_, size + dim);
+    for_each_panel([&](View<Scalar> inputs, Index first) {
+      const View<Scalar> scaled = rows.row_range(0, inputs.cols);
+      const View<Scalar> last = scaled.col_range(size, dim);
+      backend_->transpose(inputs, last);
       for (Index b = 0; b <= width; ++b) { // the rows u (x) x, and beside them s x
-        const Eigen::VectorX<Scalar> factors =
-            host_curvatures_.col(b).segment(first, count).template cast<Scalar>();
-        backend_->scale_rows({factors.data(), factors.data() + count}, inputs, 0,
-                             scaled.col_range(b * dim, dim));
+        const Eigen::VectorX<Scalar> factors = host_curvatures_.col(b).segment(first, inputs.cols).template cast<Scalar>();
+        backend_->scale_rows({factors.data(), factors.data() + inputs.cols}, last, 0, scaled.col_range(b * dim, dim));
       }
-      const Product<Scalar> sum{.transpose_a = true, .symmetric = true, .beta = 1};
-      backend_->multiply(scaled.col_range(0, size), scaled.col_range(0, size), whole, sum);
-      backend_->multiply(inputs, scaled.col_range(size, dim), shared, sum);
+      backend_->multiply(scaled.col_range(0, size), scaled.col_range(0, size), whole, {.transpose_a = true, .symmetric = true, .beta = 1});
+      backend_->multiply(inputs, last, shared, {.symmetric = true, .beta = 1});
     });
     for (Index b = 0; b < width; ++b) {
       backend_->combine(1, shared, 1, whole.row_range(b * dim, dim).col_range(b * dim, dim));
@@ -105,27 +107,31 @@ public:
 
 private:
   template <class Work>
-  void for_each_block(Index block, const Work& work) const {
-    for (Index first = 0; first < samples_; first += block) {
-      work(first, std::min(block, samples_ - first));
+  void for_each_panel(const Work& work) const {
+    for (Index first = 0; first < samples_; first += panel_) {
+      work(inputs_.row_range(first / panel_ * dim, dim).col_range(0, std::min(panel_, samples_ - first)), first);
     }
   }
 
-  void draw(const Probe& probe) {
-    constexpr Index block = 64;
+  /// Returns the teacher's outputs.
+  Vector draw(const Probe& probe, const Vector& strengths) {
     SampleOrder order = order_of(probe);
     order.begin_batch(probe.training_set ? 0 : probe.draw);
-    const auto columns = backend_->allocate(dim, on_host_ ? block : std::min(samples_, 64 * block));
-    for_each_block(columns.cols, [&](Index first, Index count) {
-      backend_->fill_normal(columns.col_range(0, count), order.stream(Purpose::batch), {first});
-      backend_->transpose(columns.col_range(0, count), inputs_.row_range(first, count));
+    const auto rows = backend_->allocate(panel_, dim);
+    Vector targets(samples_);
+    squared_lengths.resize(samples_);
+    for_each_panel([&](View<Scalar> inputs, Index first) {
+      backend_->fill_normal(inputs, order.stream(Purpose::batch), {first});
+      backend_->transpose(inputs, rows.row_range(0, inputs.cols));
+      squared_lengths.segment(first, inputs.cols) = backend_->squared_row_norms(rows.row_range(0, inputs.cols));
+      targets.segment(first, inputs.cols) = backend_->download(inputs.row_range(0, strengths.size())).cwiseAbs2().transpose() * strengths;
     });
-    squared_lengths = backend_->squared_row_norms(inputs_);
+    return targets;
   }
 
   std::shared_ptr<Backend<Scalar>> backend_;
   Index samples_;
-  bool on_host_;
+  Index panel_;
   double scale_ = 1;
   Matrix host_curvatures_; ///< u and s, in a row for each input
   Buffer<Scalar> inputs_;
@@ -142,7 +148,7 @@ Footprint hessian_footprint(const FrameState& state, const Probe& probe) {
   require(probe.precision != Precision::extended, "precision", "a probe runs in double or float");
   const Index columns = state.width() + state.modes() + 16;
   const Index dense = std::min(state.dim(), largest_dense_hessian / state.width()) * state.width();
-  const double entries = matrix_bytes(probe.samples + std::min<Index>(probe.samples, 4096),
+  const double entries = matrix_bytes(probe.samples + (2 * std::min(probe.samples, panel_width(probe))),
                                       state.dim() + (2 * columns)) +
                          (6 * matrix_bytes(dense, dense + 256));
   const Footprint bytes{.backend = options.precision == Precision::float32 ? entries / 2 : entries,
@@ -180,6 +186,19 @@ Vector SampledHessian::operator()(const Vector& vector) const {
                   size());
   return kernel_->apply(Eigen::Map<const Matrix>(vector.data(), kernel_->dim, kernel_->width))
       .reshaped();
+}
+
+Index SampledHessian::dim() const {
+  return kernel_->dim;
+}
+
+Index SampledHessian::occupied_rows() const {
+  return kernel_->occupied_rows;
+}
+
+Matrix SampledHessian::block_times(const MatrixRef& rows) const {
+  detail::require(rows.rows() >= 1 && rows.rows() <= dim() && rows.cols() == kernel_->width, "rows", "must have 1 to d rows and P columns, but is {} x {}", rows.rows(), rows.cols());
+  return kernel_->apply(rows);
 }
 
 double SampledHessian::trace() const {

@@ -126,7 +126,7 @@ struct SpectraOperator {
 };
 
 Index subspace_size(Index count) {
-  return (2 * count) + 24;
+  return (2 * count) + 30;
 }
 
 Eigenpairs largest_by_lanczos(const SymmetricOperator& matrix, const Vector& start, Index count,
@@ -165,7 +165,7 @@ Eigenpairs largest_with_copies(const SymmetricOperator& matrix, const Vector& st
   };
   const SymmetricOperator rest{matrix.size,
                                [&](const Vector& x) { return beside(matrix.apply(beside(x))); }};
-  for (Index round = 1; round < options.count; ++round) {
+  for (Index round = 1; round < options.count && !options.distinct; ++round) {
     const double last = found.values[options.count - 1];
     const double margin = 10 * options.tolerance * last;
     const Index above = (found.values.array() > last + (2 * margin)).count();

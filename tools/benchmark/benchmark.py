@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import flows
+import hessians
 import steps
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -16,6 +17,8 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "scaling": steps.measure_scaling,
     "small-flow": lambda command: flows.compare_with_scipy(command, [(200, 6, 4)]),
     "large-flow": lambda command: flows.compare_with_scipy(command, [(288, 72, 5)]),
+    "eigenpairs": hessians.compare_with_eigsh,
+    "hessian-theory": hessians.compare_theory_with_sampling,
 }
 
 

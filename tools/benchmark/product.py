@@ -16,9 +16,17 @@ class Outcome:
     table: NDArray[np.float64]
 
 
-def run(command: Path, name: str, **options: object) -> Outcome:
+def launch(command: Path, name: str, options: dict[str, object]) -> tuple[float, str]:
     words = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     done = subprocess.run([command, name, *words], capture_output=True, text=True, check=True)
     (seconds,) = re.findall(r"Computed in (\S+) s", done.stderr)
-    table = np.genfromtxt(io.StringIO(done.stdout), delimiter=",", skip_header=1, ndmin=2)
-    return Outcome(float(seconds), table)
+    return float(seconds), done.stdout
+
+
+def seconds(command: Path, name: str, **options: object) -> float:
+    return launch(command, name, options)[0]
+
+
+def run(command: Path, name: str, **options: object) -> Outcome:
+    seconds, text = launch(command, name, options)
+    return Outcome(seconds, np.genfromtxt(io.StringIO(text), delimiter=",", skip_header=1, ndmin=2))

@@ -16,6 +16,9 @@ Result<Spectrum> predict_spectrum(MatrixKind matrix, const FrameState& state,
 [[nodiscard]] Spectrum sample_spectrum(const Student& student, const Probe& probe,
                                        const Spectrum& theory);
 
+/// As for any operator, but it starts from those of the small block in which outliers mostly lie.
+Result<EigenpairSet> extreme_eigenpairs(const SampledHessian& hessian, EigenpairOptions options = {});
+
 /// Over which inputs a theory averages.
 enum class InputLaw {
   annealed, ///< Gaussian ones, with the tails cut where n samples end

@@ -44,6 +44,12 @@ public:
   [[nodiscard]] Index size() const;
   [[nodiscard]] Vector operator()(const Vector& vector) const;
   [[nodiscard]] double trace() const;
+
+  [[nodiscard]] Index dim() const;
+  /// The weights are zero beyond this many coordinates.
+  [[nodiscard]] Index occupied_rows() const;
+  /// The product of the block on the first coordinates, as many as there are rows.
+  [[nodiscard]] Matrix block_times(const MatrixRef& rows) const;
   /// The most of a unit vector's mass that lies along any one input.
   [[nodiscard]] double mass_on_one_input(const Vector& vector) const;
 
