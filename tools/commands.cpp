@@ -42,8 +42,8 @@ void draw(const Run& run, const std::string& name, const FigureOptions& figure) 
 }
 
 SpectrumComparison spectrum_of_weights(const FrameState& state, Arguments& arguments) {
-  arguments.forbid_typed({"samples", "law", "probes", "density-points", "nodes", "outermost", "format",
-                          "title", "engine", "device", "precision"},
+  arguments.forbid_typed({"samples", "law", "probes", "density-points", "nodes", "outermost",
+                          "format", "title", "engine", "device", "precision"},
                          "matrix");
   return {weight_spectrum(state, arguments.choice<OutlierMethod>(
                                      "method", {{"diagonalize", OutlierMethod::diagonalization},

@@ -64,10 +64,11 @@ double kolmogorov_distance(const Spectrum& theory, const SpectralMeasure& measur
   return distance;
 }
 
-/// The gradient is D W, with D the inputs' covariance weighted by the residuals. Its bulk is that of
-/// D (W - Theta M^T) beside the teacher. More neurons along the teacher, which a stronger teacher
-/// cancels, leave D as it is and give D Theta.
-Spectrum sample_gradient_with_bulk(const detail::AnyBackend& backend, const FrameState& state, const Probe& probe, const Spectrum& theory) {
+/// The gradient is D W, with D the inputs' covariance weighted by the residuals. Its bulk is that
+/// of D (W - Theta M^T) beside the teacher. More neurons along the teacher, which a stronger
+/// teacher cancels, leave D as it is and give D Theta.
+Spectrum sample_gradient_with_bulk(const detail::AnyBackend& backend, const FrameState& state,
+                                   const Probe& probe, const Spectrum& theory) {
   const Index modes = state.modes();
   const auto width = static_cast<double>(state.width());
   const double growth = std::sqrt(1 + (static_cast<double>(modes) / width));
@@ -78,7 +79,8 @@ Spectrum sample_gradient_with_bulk(const detail::AnyBackend& backend, const Fram
   const Matrix both = growth * detail::gradient_on(backend, student, probe);
 
   const Matrix gradient = both.leftCols(state.width());
-  const Matrix bulk = gradient - both.rightCols(modes) * lengths.cwiseInverse().asDiagonal() * state.factor().topRows(modes);
+  const Matrix bulk = gradient - both.rightCols(modes) * lengths.cwiseInverse().asDiagonal() *
+                                     state.factor().topRows(modes);
   Spectrum spectrum = sampled_gradient_spectrum(state, gradient, theory);
   spectrum.bulk = detail::thin_svd(bulk.bottomRows(bulk.rows() - modes)).values;
   return spectrum;
@@ -132,12 +134,16 @@ Result<EigenpairSet> extreme_eigenpairs(const SampledHessian& hessian, Eigenpair
   const Index rows = hessian.occupied_rows();
   const Index width = hessian.size() / hessian.dim();
   if (options.start.size() == 0 && 10 * rows <= hessian.dim() && options.count <= rows * width) {
-    const auto on_block = [&](const Vector& x) -> Vector { return hessian.block_times(Eigen::Map<const Matrix>(x.data(), rows, width)).reshaped(); };
+    const auto on_block = [&](const Vector& x) -> Vector {
+      return hessian.block_times(Eigen::Map<const Matrix>(x.data(), rows, width)).reshaped();
+    };
     if (const auto guess = extreme_eigenpairs({rows * width, on_block}, options); guess.ok()) {
       // Values repeat only by a symmetry among the neurons, which the block shares.
       const Vector& values = guess.value().values;
       const Index pairs = values.size() - 1;
-      options.distinct |= ((values.head(pairs) - values.tail(pairs)).array().abs() > 30 * options.tolerance * values.lpNorm<Eigen::Infinity>()).all();
+      options.distinct |= ((values.head(pairs) - values.tail(pairs)).array().abs() >
+                           30 * options.tolerance * values.lpNorm<Eigen::Infinity>())
+                              .all();
       options.start = Vector::Zero(hessian.size());
       const Vector mixture = guess.value().vectors.rowwise().sum();
       options.start.reshaped(hessian.dim(), width).topRows(rows) = mixture.reshaped(rows, width);
@@ -186,10 +192,11 @@ Result<SpectrumComparison> compare_spectra(const FrameState& state,
   if (options.law == InputLaw::quenched) {
     settings.inputs = probe_inputs(state, probe);
   }
-  const auto theory =
-      options.matrix == MatrixKind::gradient
-          ? gradient_spectrum(state, {settings, options.law == InputLaw::gaussian})
-          : hessian_spectrum(state, {.theory = settings, .nodes = options.nodes, .outermost = options.outermost});
+  const auto theory = options.matrix == MatrixKind::gradient
+                          ? gradient_spectrum(state, {settings, options.law == InputLaw::gaussian})
+                          : hessian_spectrum(state, {.theory = settings,
+                                                     .nodes = options.nodes,
+                                                     .outermost = options.outermost});
   SpectrumComparison result{
       .theory = theory.partial(), .samples = probe.samples, .law = options.law};
   if (!theory.ok() || !crew) {

@@ -33,7 +33,8 @@ template <class Scalar>
 class TypedKernel final : public HessianKernel {
 public:
   TypedKernel(std::shared_ptr<Backend<Scalar>> backend, const Student& student, const Probe& probe)
-      : backend_(std::move(backend)), samples_(probe.samples), panel_(std::min(samples_, panel_width(probe))) {
+      : backend_(std::move(backend)), samples_(probe.samples),
+        panel_(std::min(samples_, panel_width(probe))) {
     const FrameState& state = student.state;
     dim = state.dim();
     width = state.width();
@@ -55,7 +56,8 @@ public:
     host_curvatures_.resize(samples_, width + 1);
     host_curvatures_ << 2 / count * h, 2 / count * residuals;
     backend_->upload(host_curvatures_, curvatures_);
-    trace = scale_ * squared_lengths.dot(4 / (count * count) * h.rowwise().squaredNorm() + 2 * residuals);
+    trace = scale_ *
+            squared_lengths.dot(4 / (count * count) * h.rowwise().squaredNorm() + 2 * residuals);
   }
 
   Matrix apply(const MatrixRef& v) override {
@@ -75,7 +77,8 @@ public:
   Matrix hidden(const MatrixRef& v) override {
     backend_->upload(v, vector_);
     for_each_panel([&](View<Scalar> inputs, Index first) {
-      backend_->multiply(inputs, vector_, hidden_.row_range(first, inputs.cols), {.transpose_a = true});
+      backend_->multiply(inputs, vector_, hidden_.row_range(first, inputs.cols),
+                         {.transpose_a = true});
     });
     return backend_->download(hidden_);
   }
@@ -91,10 +94,13 @@ public:
       const View<Scalar> last = scaled.col_range(size, dim);
       backend_->transpose(inputs, last);
       for (Index b = 0; b <= width; ++b) { // the rows u (x) x, and beside them s x
-        const Eigen::VectorX<Scalar> factors = host_curvatures_.col(b).segment(first, inputs.cols).template cast<Scalar>();
-        backend_->scale_rows({factors.data(), factors.data() + inputs.cols}, last, 0, scaled.col_range(b * dim, dim));
+        const Eigen::VectorX<Scalar> factors =
+            host_curvatures_.col(b).segment(first, inputs.cols).template cast<Scalar>();
+        backend_->scale_rows({factors.data(), factors.data() + inputs.cols}, last, 0,
+                             scaled.col_range(b * dim, dim));
       }
-      backend_->multiply(scaled.col_range(0, size), scaled.col_range(0, size), whole, {.transpose_a = true, .symmetric = true, .beta = 1});
+      backend_->multiply(scaled.col_range(0, size), scaled.col_range(0, size), whole,
+                         {.transpose_a = true, .symmetric = true, .beta = 1});
       backend_->multiply(inputs, last, shared, {.symmetric = true, .beta = 1});
     });
     for (Index b = 0; b < width; ++b) {
@@ -109,7 +115,9 @@ private:
   template <class Work>
   void for_each_panel(const Work& work) const {
     for (Index first = 0; first < samples_; first += panel_) {
-      work(inputs_.row_range(first / panel_ * dim, dim).col_range(0, std::min(panel_, samples_ - first)), first);
+      work(inputs_.row_range(first / panel_ * dim, dim)
+               .col_range(0, std::min(panel_, samples_ - first)),
+           first);
     }
   }
 
@@ -123,8 +131,11 @@ private:
     for_each_panel([&](View<Scalar> inputs, Index first) {
       backend_->fill_normal(inputs, order.stream(Purpose::batch), {first});
       backend_->transpose(inputs, rows.row_range(0, inputs.cols));
-      squared_lengths.segment(first, inputs.cols) = backend_->squared_row_norms(rows.row_range(0, inputs.cols));
-      targets.segment(first, inputs.cols) = backend_->download(inputs.row_range(0, strengths.size())).cwiseAbs2().transpose() * strengths;
+      squared_lengths.segment(first, inputs.cols) =
+          backend_->squared_row_norms(rows.row_range(0, inputs.cols));
+      targets.segment(first, inputs.cols) =
+          backend_->download(inputs.row_range(0, strengths.size())).cwiseAbs2().transpose() *
+          strengths;
     });
     return targets;
   }
@@ -148,9 +159,10 @@ Footprint hessian_footprint(const FrameState& state, const Probe& probe) {
   require(probe.precision != Precision::extended, "precision", "a probe runs in double or float");
   const Index columns = state.width() + state.modes() + 16;
   const Index dense = std::min(state.dim(), largest_dense_hessian / state.width()) * state.width();
-  const double entries = matrix_bytes(probe.samples + (2 * std::min(probe.samples, panel_width(probe))),
-                                      state.dim() + (2 * columns)) +
-                         (6 * matrix_bytes(dense, dense + 256));
+  const double entries =
+      matrix_bytes(probe.samples + (2 * std::min(probe.samples, panel_width(probe))),
+                   state.dim() + (2 * columns)) +
+      (6 * matrix_bytes(dense, dense + 256));
   const Footprint bytes{.backend = options.precision == Precision::float32 ? entries / 2 : entries,
                         .host = (4 * matrix_bytes(probe.samples, columns)) +
                                 (2 * matrix_bytes(dense, dense)) +
@@ -197,7 +209,8 @@ Index SampledHessian::occupied_rows() const {
 }
 
 Matrix SampledHessian::block_times(const MatrixRef& rows) const {
-  detail::require(rows.rows() >= 1 && rows.rows() <= dim() && rows.cols() == kernel_->width, "rows", "must have 1 to d rows and P columns, but is {} x {}", rows.rows(), rows.cols());
+  detail::require(rows.rows() >= 1 && rows.rows() <= dim() && rows.cols() == kernel_->width, "rows",
+                  "must have 1 to d rows and P columns, but is {} x {}", rows.rows(), rows.cols());
   return kernel_->apply(rows);
 }
 

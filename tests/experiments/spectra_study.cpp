@@ -14,7 +14,8 @@ FrameState random_student(Random& random, Index dim, Index width) {
   const Teacher teacher = Teacher::power_law(modes, random.uniform(0.25, 1.25));
   Matrix weights = random.uniform(0.2, 1) / std::sqrt(dim) * random.normal(dim, width);
   for (Index mode = 0; mode < modes; ++mode) {
-    weights.row(mode) += random.uniform(0, 0.8) * std::sqrt(teacher.strengths()[mode]) * random.normal(1, width);
+    weights.row(mode) +=
+        random.uniform(0, 0.8) * std::sqrt(teacher.strengths()[mode]) * random.normal(1, width);
   }
   return FrameState::from_weights(teacher, weights);
 }
@@ -27,7 +28,9 @@ struct Training {
 
 /// Five states of one replica.
 std::vector<FrameState> path_of(const RandomStart& start, Training training) {
-  Replica replica(start.draw(seed()), {.policy = Control{training.exponent, training.eta}, .batch = 8 * start.dim, .seed = seed()});
+  Replica replica(
+      start.draw(seed()),
+      {.policy = Control{training.exponent, training.eta}, .batch = 8 * start.dim, .seed = seed()});
   std::vector<FrameState> states;
   for (int part = 1; part <= 5; ++part) {
     while (replica.time() < training.end * part / 5 && replica.step()) {
@@ -38,12 +41,14 @@ std::vector<FrameState> path_of(const RandomStart& start, Training training) {
 }
 
 void report(const std::string& name, const Agreement& found) {
-  fmt::print("| {} | {} | {:.1f} %, {:.1f} % | {:.3f}, {:.3f} | {:+.1f} % | {:.3f} |\n", name, found.roots.size(),
-             100 * root_mean_square(found.roots), 100 * largest(found.roots), root_mean_square(found.residues),
-             largest(found.residues), 100 * list(found.edges).mean(), largest(found.densities));
+  fmt::print("| {} | {} | {:.1f} %, {:.1f} % | {:.3f}, {:.3f} | {:+.1f} % | {:.3f} |\n", name,
+             found.roots.size(), 100 * root_mean_square(found.roots), 100 * largest(found.roots),
+             root_mean_square(found.residues), largest(found.residues),
+             100 * list(found.edges).mean(), largest(found.densities));
 }
 
-void check_agreement(const std::string& name, MatrixKind matrix, const std::vector<FrameState>& states, Index probes) {
+void check_agreement(const std::string& name, MatrixKind matrix,
+                     const std::vector<FrameState>& states, Index probes) {
   Agreement found;
   for (const FrameState& state : states) {
     found.add(state, matrix, 32 * state.dim(), probes);
@@ -56,9 +61,11 @@ void check_agreement(const std::string& name, MatrixKind matrix, const std::vect
 }
 
 const RandomStart wide{Teacher::power_law(4, 0.75), 256, 64, 0.1};
-const std::array wide_trainings{Training{0, 0.005, 1.5}, Training{0.5, 0.03, 8}, Training{1, 0.2, 55}};
+const std::array wide_trainings{Training{0, 0.005, 1.5}, Training{0.5, 0.03, 8},
+                                Training{1, 0.2, 55}};
 const RandomStart narrow{Teacher::power_law(2, 1), 200, 3, 0.3};
-const std::array narrow_trainings{Training{0, 0.004, 2.5}, Training{0.5, 0.01, 4}, Training{1, 0.02, 8}};
+const std::array narrow_trainings{Training{0, 0.004, 2.5}, Training{0.5, 0.01, 4},
+                                  Training{1, 0.02, 8}};
 
 } // namespace
 
@@ -73,7 +80,8 @@ TEST_CASE("gradient roots, residues and densities agree with samples") {
   }
   check_agreement("30 random states", MatrixKind::gradient, states, 100);
   for (const Training training : wide_trainings) {
-    check_agreement(fmt::format("a = {}", training.exponent), MatrixKind::gradient, path_of(wide, training), 100);
+    check_agreement(fmt::format("a = {}", training.exponent), MatrixKind::gradient,
+                    path_of(wide, training), 100);
   }
 }
 
@@ -86,19 +94,23 @@ TEST_CASE("Hessian roots, residues and densities agree with samples") {
   }
   check_agreement("30 random states", MatrixKind::hessian, states, 80);
   for (const Training training : narrow_trainings) {
-    check_agreement(fmt::format("a = {}", training.exponent), MatrixKind::hessian, path_of(narrow, training), 80);
+    check_agreement(fmt::format("a = {}", training.exponent), MatrixKind::hessian,
+                    path_of(narrow, training), 80);
   }
 }
 
 TEST_CASE("the errors of both spectra fall with d and n/d") {
   for (const MatrixKind matrix : {MatrixKind::gradient, MatrixKind::hessian}) {
     std::vector<double> errors;
-    for (const auto& [dim, ratio] : {std::pair<Index, Index>{200, 2}, {200, 8}, {200, 128}, {50, 32}, {200, 32}, {500, 32}}) {
+    for (const auto& [dim, ratio] :
+         {std::pair<Index, Index>{200, 2}, {200, 8}, {200, 128}, {50, 32}, {200, 32}, {500, 32}}) {
       Random random;
       Agreement found;
       for (int i = 0; i < 4; ++i) {
-        const FrameState state = random_student(random, 50, matrix == MatrixKind::gradient ? 32 : 2);
-        found.add({state.teacher(), dim, state.factor()}, matrix, ratio * dim, matrix == MatrixKind::gradient ? 400 : 40);
+        const FrameState state =
+            random_student(random, 50, matrix == MatrixKind::gradient ? 32 : 2);
+        found.add({state.teacher(), dim, state.factor()}, matrix, ratio * dim,
+                  matrix == MatrixKind::gradient ? 400 : 40);
       }
       report(fmt::format("{} | {} | {}", matrix_name(matrix), dim, ratio), found);
       errors.push_back(root_mean_square(found.residues));
@@ -125,9 +137,12 @@ TEST_CASE("gradient exits and Hessian entries are within 15 % of the sampled med
         const Estimate sampled = result.simulation->exit_times[mode];
         // A clean crossing is the only one up to then, and does not come at once.
         const auto& crossings = result.theory->replicas[0].crossings[mode];
-        const bool is_clean = predicted > training.end / 20 && crossings.size() > (is_gradient ? 0U : 1U) && crossings[is_gradient ? 0 : 1].time == predicted;
-        fmt::print("| {} | {} | {} | {:.3g} | {:.3g} ± {:.2g} | {} |\n", matrix_name(matrix), training.exponent, mode + 1, predicted,
-                   sampled.value, sampled.standard_error.value_or(NAN), is_clean ? "clean" : "");
+        const bool is_clean = predicted > training.end / 20 &&
+                              crossings.size() > (is_gradient ? 0U : 1U) &&
+                              crossings[is_gradient ? 0 : 1].time == predicted;
+        fmt::print("| {} | {} | {} | {:.3g} | {:.3g} ± {:.2g} | {} |\n", matrix_name(matrix),
+                   training.exponent, mode + 1, predicted, sampled.value,
+                   sampled.standard_error.value_or(NAN), is_clean ? "clean" : "");
         CHECK((!is_clean || relative_error(predicted, sampled.value) < 0.15));
       }
     }

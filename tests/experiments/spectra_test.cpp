@@ -13,7 +13,10 @@ FrameState half_learned(Index dim, Index width) {
 }
 
 ExitOptions options_for(MatrixKind matrix, Index replicas, double eta) {
-  return {.simulation = {.policy = Control{1, eta}, .batch = 2000, .replicas = replicas, .seed = seed()},
+  return {.simulation = {.policy = Control{1, eta},
+                         .batch = 2000,
+                         .replicas = replicas,
+                         .seed = seed()},
           .matrix = matrix};
 }
 
@@ -27,7 +30,8 @@ FrameState one_neuron(Index dim) {
 TEST_SUITE_BEGIN("experiments");
 
 TEST_CASE("predicted gradients and Hessians agree with sampled ones") {
-  for (const auto& [matrix, width] : {std::pair{MatrixKind::gradient, 32}, {MatrixKind::hessian, 2}}) {
+  for (const auto& [matrix, width] :
+       {std::pair{MatrixKind::gradient, 32}, {MatrixKind::hessian, 2}}) {
     Agreement found;
     found.add(half_learned(120, width), matrix, 6000, 40);
     // About twice the bias at this size, plus four standard errors.
@@ -42,19 +46,25 @@ TEST_CASE("predicted gradients and Hessians agree with sampled ones") {
 TEST_CASE("Lanczos finds the outliers and the density of a large sampled Hessian") {
   const FrameState state = half_learned(250, 5);
   const Probe probe{.samples = 4000, .seed = seed()};
-  const SpectrumComparison found = compare_spectra(state, {.matrix = MatrixKind::hessian, .probe = probe, .probes = 1, .nodes = 512}).value();
+  const SpectrumComparison found =
+      compare_spectra(state,
+                      {.matrix = MatrixKind::hessian, .probe = probe, .probes = 1, .nodes = 512})
+          .value();
   const Spectrum& sample = found.sampled[0];
   CHECK(sample.eigenvalues.size() == 0);
   const Vector all = SampledHessian(state, probe).diagonalize().first;
   std::vector<double> expected(all.begin(), all.end());
-  std::erase_if(expected, [&](double value) { return value <= sample.threshold && value >= sample.lower_threshold; });
+  std::erase_if(expected, [&](double value) {
+    return value <= sample.threshold && value >= sample.lower_threshold;
+  });
   CHECK(distance(each_outlier(sample, &Outlier::value), list(expected)) < 1e-6);
   CHECK(found.density_distance.value() < 0.06);
 }
 
 TEST_CASE("a gradient exit is where the margin turns along the flow, and samples follow it") {
   const FrameState start = RandomStart{Teacher::power_law(2, 1), 150, 40, 0.1}.draw(seed());
-  const ExitComparison result = compare_exits(start, {20}, options_for(MatrixKind::gradient, 12, 0.1)).value();
+  const ExitComparison result =
+      compare_exits(start, {20}, options_for(MatrixKind::gradient, 12, 0.1)).value();
   const double time = result.theory.value().exit_times[1].value;
   const auto observe = [&](double t, const FrameState& state) {
     CHECK((gradient_spectrum(state).value().margins[1] > 0) == (t > time));
@@ -81,28 +91,36 @@ TEST_CASE("a Hessian's residual branch starts outside and enters, on any path an
 
 TEST_CASE("a reused probe is the training set, and is measured against fresh ones") {
   const FrameState start = random_state(20, 3, 2);
-  SimulationOptions training{.policy = Control{1, 0.01}, .batch = 70, .dataset_size = 70, .replicas = 1, .seed = seed()};
+  SimulationOptions training{
+      .policy = Control{1, 0.01}, .batch = 70, .dataset_size = 70, .replicas = 1, .seed = seed()};
   Replica replica(start, training);
   REQUIRE(replica.step());
   const Student before = replica.student();
   REQUIRE(replica.step());
-  const Matrix gradient = sampled_gradient(before, {.samples = 70, .seed = seed(), .training_set = true});
+  const Matrix gradient =
+      sampled_gradient(before, {.samples = 70, .seed = seed(), .training_set = true});
   CHECK(distance(replica.student().weights, before.weights - 0.01 * gradient) < 1e-13);
 
   // Full-batch descent drives its own gradient to zero, but not a fresh one.
-  const ExitOptions options{.simulation = training, .matrix = MatrixKind::gradient, .probe = ProbeRule::reused};
+  const ExitOptions options{
+      .simulation = training, .matrix = MatrixKind::gradient, .probe = ProbeRule::reused};
   const ExitComparison result = compare_exits(start, {0, 10}, options).value();
   CHECK(contains(result.why_no_theory, "independent"));
   const TimedSpectrum& last = result.simulation.value().spectra.back();
   CHECK(last.spectrum.eigenvalues[0] < 0.2 * last.spectrum.threshold);
   CHECK(contains(reuse_table({result}).csv(), "gradient,10"));
   training.dataset_size.reset();
-  CHECK_REFUSED(compare_exits(start, {1}, {.simulation = training, .matrix = MatrixKind::gradient, .probe = ProbeRule::reused}), "data set");
+  CHECK_REFUSED(
+      compare_exits(
+          start, {1},
+          {.simulation = training, .matrix = MatrixKind::gradient, .probe = ProbeRule::reused}),
+      "data set");
 }
 
 TEST_CASE("the distance between two spectra is that of their branches") {
   const auto spectrum = [](double value, double residue, double second_margin) {
-    return Spectrum{.threshold = 2, .outliers = {{value, residue, 0}}, .margins = list({1, second_margin})};
+    return Spectrum{
+        .threshold = 2, .outliers = {{value, residue, 0}}, .margins = list({1, second_margin})};
   };
   const auto [root, residue, labels] = branch_distance(spectrum(4, 0.75, -1), spectrum(5, 0.5, 1));
   CHECK((root == 0.5 && residue == 0.25 && labels == 1));

@@ -62,11 +62,14 @@ void check_roots_beyond(const Vector& roots, const Vector& population, double le
   }
 }
 
-Status check_gradient(const FrameState& state, const DenseModel& model, const TheoryOptions& options) {
+Status check_gradient(const FrameState& state, const DenseModel& model,
+                      const TheoryOptions& options) {
   const Result<Spectrum> result = gradient_spectrum(state, {options});
-  if (const Spectrum& spectrum = result.partial(); result.ok() && spectrum.condition != Spectrum::Condition::zero) {
+  if (const Spectrum& spectrum = result.partial();
+      result.ok() && spectrum.condition != Spectrum::Condition::zero) {
     check_soundness(spectrum, state.modes(), 1);
-    check_roots_beyond(each_outlier(spectrum, &Outlier::value), singular_values(model.gradient(state.factor())), spectrum.threshold);
+    check_roots_beyond(each_outlier(spectrum, &Outlier::value),
+                       singular_values(model.gradient(state.factor())), spectrum.threshold);
     for (Index mode = 0; mode < state.modes(); ++mode) {
       CHECK((spectrum.margins[mode] > 0) == (spectrum.branch(mode) != nullptr));
     }
@@ -74,11 +77,15 @@ Status check_gradient(const FrameState& state, const DenseModel& model, const Th
   return result.status();
 }
 
-Status check_hessian(const FrameState& state, const DenseModel& model, const TheoryOptions& options) {
+Status check_hessian(const FrameState& state, const DenseModel& model,
+                     const TheoryOptions& options) {
   const Result<Spectrum> result = hessian_spectrum(state, {.theory = options, .nodes = 256});
   if (const Spectrum& spectrum = result.partial(); result.ok()) {
     check_soundness(spectrum, state.modes(), static_cast<double>(state.width()));
-    const Vector population = eigensystem(jacobian([&](const Matrix& w) { return model.gradient(w); }, state.factor(), 1e-5)).values;
+    const Vector population =
+        eigensystem(
+            jacobian([&](const Matrix& w) { return model.gradient(w); }, state.factor(), 1e-5))
+            .values;
     const Vector roots = each_outlier(spectrum, &Outlier::value);
     const std::vector<double> edges = spectrum.edges.empty() ? std::vector{0.0} : spectrum.edges;
     check_roots_beyond(roots, population, edges.back());
@@ -94,7 +101,8 @@ void check_states(int count) {
     const Case drawn = draw_case(random);
     const FrameState& state = drawn.state;
     INFO("case ", number, ", n = ", drawn.samples, ", ", format_state({state}));
-    const DenseModel model{Matrix::Identity(state.factor().rows(), state.modes()), state.teacher().strengths()};
+    const DenseModel model{Matrix::Identity(state.factor().rows(), state.modes()),
+                           state.teacher().strengths()};
     for (const auto check : {check_gradient, check_hessian}) {
       Status status;
       CHECK_NOTHROW(status = check(state, model, {.samples = drawn.samples, .density_points = 8}));

@@ -31,8 +31,13 @@ int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape)
 
   const SampledHessian hessian(state, probe);
   const auto start = std::chrono::steady_clock::now();
-  const EigenpairSet found = extreme_eigenpairs(hessian, {.end = EigenpairOptions::End::smallest, .count = size(5), .tolerance = std::stod(words.at(6))}).value();
-  std::printf("%g %td", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), found.products);
+  const EigenpairSet found = extreme_eigenpairs(hessian, {.end = EigenpairOptions::End::smallest,
+                                                          .count = size(5),
+                                                          .tolerance = std::stod(words.at(6))})
+                                 .value();
+  std::printf("%g %td",
+              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+              found.products);
   for (const double value : found.values) {
     std::printf(" %.17g", value);
   }

@@ -15,8 +15,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 Array = NDArray[np.float64]
 
 # d, P, k, n and the number of eigenpairs.
-CASES = [(10_000, 10, 4, 20_000, 1), (4000, 25, 4, 16_000, 1), (4000, 25, 4, 16_000, 4)]
-TOLERANCE = 1e-8
+CASES = [(10_000, 10, 4, 20_000, 1), (4000, 25, 4, 24_000, 1)]
+TOLERANCE = 1e-6
 
 
 def curvatures(inputs: Array, weights: Array, modes: int) -> tuple[Array, Array]:

@@ -17,7 +17,8 @@ Result<Spectrum> predict_spectrum(MatrixKind matrix, const FrameState& state,
                                        const Spectrum& theory);
 
 /// As for any operator, but it starts from those of the small block in which outliers mostly lie.
-Result<EigenpairSet> extreme_eigenpairs(const SampledHessian& hessian, EigenpairOptions options = {});
+Result<EigenpairSet> extreme_eigenpairs(const SampledHessian& hessian,
+                                        EigenpairOptions options = {});
 
 /// Over which inputs a theory averages.
 enum class InputLaw {

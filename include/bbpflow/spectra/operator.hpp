@@ -21,7 +21,7 @@ struct EigenpairOptions {
   Index count = 1;
   double tolerance = 1e-10; ///< on residuals, against the operator's size
   Vector start;             ///< if given, a guess at a mixture of the wanted eigenvectors
-  bool distinct = false; ///< a promise that no wanted value repeats, which spares a search
+  bool distinct = false;    ///< a promise that no wanted value repeats, which spares a search
   std::uint64_t seed = 1;
 };
 

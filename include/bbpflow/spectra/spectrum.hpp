@@ -82,15 +82,16 @@ struct Spectrum {
   Vector left_margins;
   Vector right_margins;
 
-  /// Of the weights, or a gradient from compare_spectra(): the values without the teacher's rows of W
-  /// and of the matrix, descending.
+  /// Of the weights, or a gradient from compare_spectra(): the values without the teacher's rows of
+  /// W and of the matrix, descending.
   Vector bulk;
   /// Of the weights or a sample, where all are known: every value that is not zero, descending.
   Vector eigenvalues;
   /// Weights: the teacher masses of those, as columns.
   Matrix teacher_mass;
 
-  /// A mode's visible branch, or null. For the Hessian it is the lowest that holds contact_mass of the mode's residual direction, or else the one that holds most.
+  /// A mode's visible branch, or null. For the Hessian it is the lowest that holds contact_mass of
+  /// the mode's residual direction, or else the one that holds most.
   [[nodiscard]] const Outlier* branch(Index mode) const;
 };
 

@@ -56,12 +56,17 @@ template <int Height, int Width, class Scalar>
   for (Index l = 0; l < panel.b.rows; ++l, a += panel.a_depth_step, b += panel.b.stride) {
     __builtin_prefetch(next_a, 0, 2);
     next_a += panel.prefetch_step;
+    Pack<Scalar> row[Width];
+#pragma GCC unroll 4
+    for (int j = 0; j < Width; ++j) {
+      row[j] = in_register(load(b + (j * lanes<Scalar>)));
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < Height; ++i) {
       const Scalar factor = a[i * panel.a_row_step];
 #pragma GCC unroll 4
       for (int j = 0; j < Width; ++j) {
-        sums[i][j] += factor * load(b + (j * lanes<Scalar>));
+        sums[i][j] += factor * row[j];
       }
     }
   }

@@ -58,6 +58,18 @@ template <class Scalar>
   std::memcpy(to, &pack, sizeof pack);
 }
 
+/// Keeps the compiler from loading a pack anew at each use, which would bound a kernel by its
+/// loads.
+template <class Real>
+[[gnu::always_inline]] inline Real in_register(Real pack) {
+#ifdef __SSE2__
+  if constexpr (!std::is_same_v<Real, long double>) {
+    asm("" : "+v"(pack));
+  }
+#endif
+  return pack;
+}
+
 /// The first `count` lanes of `pack`, and the others from `rest`.
 template <class Scalar>
 [[gnu::always_inline]] inline Pack<Scalar> first_lanes(Pack<Scalar> pack, std::ptrdiff_t count,

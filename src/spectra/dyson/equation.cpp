@@ -87,7 +87,8 @@ converge(const DysonEquation& equation, Eigen::MatrixX<Scalar>& g, Scalar& z,
     least_error = std::min(least_error, error);
     const double change = t ? *t - std::real(g.diagonal().cwiseProduct(weights).sum()) : 0;
     const double forcing = std::clamp(std::max(error, floor / error) / 10, 1e-12, 1e-3);
-    const auto [dg, dz] = system.solve(system.linear().residual, t ? &weights : nullptr, change, forcing);
+    const auto [dg, dz] =
+        system.solve(system.linear().residual, t ? &weights : nullptr, change, forcing);
     g += dg;
     z += t ? dz : Scalar{0};
     if (error <= equation.accuracy() && system.size_of(dg) <= 10 * equation.accuracy()) {

@@ -71,7 +71,8 @@ std::optional<DysonPoint> Gap::edge_between(const DysonPoint& stable,
     return std::abs(dz) < 10 * equation_->accuracy() ? 0 : dz / (2 + dz);
   };
   try {
-    DysonPoint edge = known.at(bracket_root(rise, stable.t, unstable.t, equation_->accuracy(), stable.t_scale));
+    DysonPoint edge =
+        known.at(bracket_root(rise, stable.t, unstable.t, equation_->accuracy(), stable.t_scale));
     const bool is_smooth = std::abs(edge.dz) * edge.t_scale < 1e-3 * equation_->size_of(edge.z);
     edge.dz = 0;
     return is_smooth && edge.has_positive_tangent ? std::optional(edge) : std::nullopt;
@@ -106,8 +107,8 @@ void Gap::walk_to_edge(int direction, std::optional<double> floor) {
   lose_track();
 }
 
-// Where bands nearly coincide, unstable branches pass close by an edge. So if a point cannot be had,
-// it is approached from the side that is further from the edge.
+// Where bands nearly coincide, unstable branches pass close by an edge. So if a point cannot be
+// had, it is approached from the side that is further from the edge.
 const DysonPoint& Gap::at(double t) {
   double target = t;
   for (int attempt = 0; attempt < 200 && !points_.contains(t); ++attempt) {

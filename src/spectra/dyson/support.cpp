@@ -24,7 +24,9 @@ public:
     bands_above_ = in_gap ? static_cast<double>(point->sheet.bands_above) : last_->bands_above;
     // The density ends as a square or cube root, so it needs some room in which to fall to zero.
     const Vector weights = equation_.parameter_weights();
-    clearance_ = in_gap ? 0 : -weights.dot(last_->g.diagonal().imag()) / (4 * weights.dot(last_->dg.diagonal().cwiseAbs()));
+    clearance_ = in_gap ? 0
+                        : -weights.dot(last_->g.diagonal().imag()) /
+                              (4 * weights.dot(last_->dg.diagonal().cwiseAbs()));
     return in_gap ? point : std::nullopt;
   }
 

@@ -23,12 +23,15 @@ SelfEnergy<Scalar>::SelfEnergy(const Vector& nodes, const TiltedLaws& laws,
   const auto rho = nodes.array();
   const Column inverse = reciprocal<Scalar>(1.0 - (2.0 * g(0, 1) + determinant * rho) * rho);
   Eigen::Array<Scalar, Eigen::Dynamic, 5> terms(nodes.size(), 5);
-  terms << inverse, inverse * rho, inverse.square(), inverse.square() * rho, (inverse * rho).square();
-  Eigen::Array<Scalar, Eigen::Dynamic, 5> sums = laws.sums(terms.real().matrix()).array().template cast<Scalar>();
+  terms << inverse, inverse * rho, inverse.square(), inverse.square() * rho,
+      (inverse * rho).square();
+  Eigen::Array<Scalar, Eigen::Dynamic, 5> sums =
+      laws.sums(terms.real().matrix()).array().template cast<Scalar>();
   if constexpr (std::is_same_v<Scalar, Complex>) {
     sums.imag() = laws.sums(terms.imag().matrix());
   }
-  value_ << g(1, 1) * sums.col(0), laws.means.array() + g(0, 1) * sums.col(0) + determinant * sums.col(1), g(0, 0) * sums.col(0);
+  value_ << g(1, 1) * sums.col(0),
+      laws.means.array() + g(0, 1) * sums.col(0) + determinant * sums.col(1), g(0, 0) * sums.col(0);
   moments_ = sums.rightCols(3);
   poles_ = (inverse.real() < 0).count();
 }
@@ -125,7 +128,9 @@ Linearization<Scalar> GradientBulk::linearize_in(const Eigen::MatrixX<Scalar>& g
       .derivative = [jacobian](const Square& x) -> Square {
         return (jacobian * x.reshaped()).reshaped(2, 2);
       },
-      .scale = Eigen::Array2d((shares_ * left.abs2().sqrt()).sum(), (shares_ * right.abs2().sqrt()).sum()).sqrt(),
+      .scale = Eigen::Array2d((shares_ * left.abs2().sqrt()).sum(),
+                              (shares_ * right.abs2().sqrt()).sum())
+                   .sqrt(),
       .sheet = {(determinants.head(count) < 0).count(),
                 blocks.energy.poles() +
                     (determinants > 0 && blocks.x.head(present).real() < 0).count() +

@@ -45,7 +45,9 @@ void factorize(Matrix rest, TiltedLaws& laws) {
   laws.shapes.resize(rest.rows(), most);
   laws.amounts.resize(rest.cols(), most);
   Index rank = 0;
-  for (Index worst = 0; rank < most && (rest.colwise().norm().transpose().array() / sizes).maxCoeff(&worst) > 1e-12; ++rank) {
+  for (Index worst = 0;
+       rank < most && (rest.colwise().norm().transpose().array() / sizes).maxCoeff(&worst) > 1e-12;
+       ++rank) {
     laws.shapes.col(rank) = rest.col(worst).normalized();
     laws.amounts.col(rank) = rest.transpose() * laws.shapes.col(rank);
     rest.noalias() -= laws.shapes.col(rank) * laws.amounts.col(rank).transpose();

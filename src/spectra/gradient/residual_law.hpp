@@ -17,7 +17,9 @@ struct TiltedLaws {
   Matrix amounts;
 
   /// For each e, the weighted sum of each column, which has a value for each node.
-  [[nodiscard]] Matrix sums(const MatrixRef& columns) const { return amounts * shapes.transpose().lazyProduct(columns).eval(); }
+  [[nodiscard]] Matrix sums(const MatrixRef& columns) const {
+    return amounts * shapes.transpose().lazyProduct(columns).eval();
+  }
 };
 
 /// The residual's law on a grid, from its characteristic function.

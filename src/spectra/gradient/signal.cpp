@@ -23,13 +23,15 @@ struct GradientSignal::Reduction {
     }
   }
 
-  /// By F = 1/mu - Theta^T (psi - E)^-1 Theta. Written with E Theta = Sigma Theta - Theta mu, it does
-  /// not cancel when the weights are small.
+  /// By F = 1/mu - Theta^T (psi - E)^-1 Theta. Written with E Theta = Sigma Theta - Theta mu, it
+  /// does not cancel when the weights are small.
   void solve_on_teacher(const GradientSignal& signal, const Eigen::ArrayXd& psi) {
     const Vector& roots = signal.root_strengths_;
     const Vector gain = (psi - signal.errors_).inverse();
-    const Matrix pulled = gain.asDiagonal() * (psi.matrix().asDiagonal() * signal.teacher_ - signal.covariance_);
-    Matrix scaled = roots.asDiagonal() * (signal.teacher_.transpose() * pulled) * roots.cwiseInverse().asDiagonal();
+    const Matrix pulled =
+        gain.asDiagonal() * (psi.matrix().asDiagonal() * signal.teacher_ - signal.covariance_);
+    Matrix scaled = roots.asDiagonal() * (signal.teacher_.transpose() * pulled) *
+                    roots.cwiseInverse().asDiagonal();
     for (Index i = 0; i < scaled.rows(); ++i) { // each entry from its more accurate side
       for (Index j = 0; j < i; ++j) {
         scaled(i, j) = scaled(j, i) = roots[j] < roots[i] ? scaled(j, i) : scaled(i, j);
@@ -77,7 +79,8 @@ Matrix GradientSignal::overlaps(const MatrixRef& left, const MatrixRef& right) c
 ReducedEquation::NullSpace GradientSignal::null_space(double position, Index first, Index size) {
   const DysonPoint point = solution_(position);
   const Reduction reduction(*this, point);
-  const Matrix seeds = reduction.hx.inverse().matrix().asDiagonal() * reduction.excess.vectors.middleCols(first, size);
+  const Matrix seeds = reduction.hx.inverse().matrix().asDiagonal() *
+                       reduction.excess.vectors.middleCols(first, size);
   const auto times = [](const Eigen::ArrayXd& diagonal, const Matrix& matrix) -> Matrix {
     return diagonal.matrix().asDiagonal() * matrix;
   };

@@ -49,7 +49,9 @@ Linearization<Scalar> HessianBulk::linearize_in(const Eigen::MatrixX<Scalar>& g,
   distance.diagonal().array() += z;
   return {.residual = g - alpha_ * turned(distance, g),
           .slope = -alpha_ * g.lazyProduct(g),
-          .derivative = [g, alpha = alpha_, matrices](const Dense& x) -> Dense { return alpha * turned(matrices->sandwich(x), g); },
+          .derivative = [g, alpha = alpha_, matrices](const Dense& x) -> Dense {
+            return alpha * turned(matrices->sandwich(x), g);
+          },
           .scale = Vector::Constant(g.rows(), std::sqrt(g.norm() / std::sqrt(g.rows()))),
           .sheet = matrices->sheet(),
           .bands_above = matrices->eigenvalues().array().arg().abs().sum() / std::numbers::pi};

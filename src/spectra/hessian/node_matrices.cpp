@@ -39,7 +39,8 @@ std::pair<Eigen::VectorXcd, ComplexMatrix> diagonalized(const ComplexMatrix& g) 
 } // namespace
 
 template <class Scalar>
-NodeMatrices<Scalar>::NodeMatrices(const Nodes& nodes, const Dense& g) : nodes_(nodes), packs_(packs<double>(nodes.count())) {
+NodeMatrices<Scalar>::NodeMatrices(const Nodes& nodes, const Dense& g)
+    : nodes_(nodes), packs_(packs<double>(nodes.count())) {
   std::tie(values_, basis_) = diagonalized(g);
   resolve_nodes();
 }
@@ -124,7 +125,8 @@ auto NodeMatrices<Scalar>::averages() const -> const Averages& {
   const Dense sums = products.sum();
   Dense mean;
   if (by_pairs) {
-    mean = Dense::NullaryExpr(width(), width(), [&](Index a, Index b) { return sums(pair_index(a, b), count); });
+    mean = Dense::NullaryExpr(width(), width(),
+                              [&](Index a, Index b) { return sums(pair_index(a, b), count); });
   } else {
     mean = rank_one.sum();
     mean.diagonal() += sums.col(count);
@@ -169,7 +171,8 @@ auto NodeMatrices<Scalar>::sandwich(const Dense& x) const -> Dense {
     }
   }
   image = half.sum();
-  return turned<Scalar>(products.leftCols(width()).cwiseProduct(inner) + image + image.transpose(), basis_.transpose());
+  return turned<Scalar>(products.leftCols(width()).cwiseProduct(inner) + image + image.transpose(),
+                        basis_.transpose());
 }
 
 template <class Scalar>
@@ -205,7 +208,12 @@ Matrix NodeMatrices<double>::lifted() const {
   Matrix whole(size * width(), size * width());
   for (Index i = 0; i < size; ++i) {
     for (Index j = 0; j <= i; ++j) {
-      const Matrix block = turned<double>(Matrix::NullaryExpr(width(), width(), [&](Index a, Index b) { return products(pair_index(a, b), pair_index(i, j)); }), basis_.transpose());
+      const Matrix block =
+          turned<double>(Matrix::NullaryExpr(width(), width(),
+                                             [&](Index a, Index b) {
+                                               return products(pair_index(a, b), pair_index(i, j));
+                                             }),
+                         basis_.transpose());
       whole(Eigen::seqN(i, width(), size), Eigen::seqN(j, width(), size)) = block;
       whole(Eigen::seqN(j, width(), size), Eigen::seqN(i, width(), size)) = block;
     }
@@ -221,7 +229,8 @@ Matrix NodeMatrices<Scalar>::through_frame(const Matrix& v, const Map& map) cons
   std::vector<RealPack> x(width());
   for (Index pack = 0; pack < packs_; ++pack) {
     const auto [xi, y] = sum.next();
-    combine_packs([&, xi = xi](Index i) { return xi[i] = column_pack(nodes_.xi, pack, i); }, inner, x.data());
+    combine_packs([&, xi = xi](Index i) { return xi[i] = column_pack(nodes_.xi, pack, i); }, inner,
+                  x.data());
     map(pack, x.data(), y);
     const RealPack weight = column_pack(nodes_.w, pack);
     for (Index b = 0; b < width(); ++b) {

@@ -8,13 +8,14 @@ namespace bbpflow::detail {
 
 /// basis^T x basis, without conjugation.
 template <class Scalar>
-Eigen::MatrixX<Scalar> turned(const Eigen::MatrixX<Scalar>& x, const std::type_identity_t<Eigen::MatrixX<Scalar>>& basis) {
+Eigen::MatrixX<Scalar> turned(const Eigen::MatrixX<Scalar>& x,
+                              const std::type_identity_t<Eigen::MatrixX<Scalar>>& basis) {
   const Eigen::MatrixX<Scalar> half = x.lazyProduct(basis);
   return basis.transpose().lazyProduct(half);
 }
 
-/// T = A (1 - g A)^-1 at every node, which at g = 0 is A. In g's eigenbasis it is diagonal plus rank
-/// one, so a node costs O(P). Vectors on the frame are r x P.
+/// T = A (1 - g A)^-1 at every node, which at g = 0 is A. In g's eigenbasis it is diagonal plus
+/// rank one, so a node costs O(P). Vectors on the frame are r x P.
 template <class Scalar>
 class NodeMatrices {
 public:
@@ -49,7 +50,8 @@ private:
 
   struct Averages {
     Dense mean;
-    /// In g's eigenbasis: of T's entries with each other, or for many neurons of its diagonal term's.
+    /// In g's eigenbasis: of T's entries with each other, or for many neurons of its diagonal
+    /// term's.
     Dense products;
   };
 

@@ -44,6 +44,10 @@ inline ComplexPack reciprocal(ComplexPack x) {
   return 1 / ((x.re * x.re) + (x.im * x.im)) * ComplexPack{x.re, -x.im};
 }
 
+inline ComplexPack in_register(ComplexPack x) {
+  return {in_register(x.re), in_register(x.im)};
+}
+
 inline double total(RealPack x) {
   return sum_lanes<double>(x);
 }
@@ -56,7 +60,8 @@ using NodePack = decltype(broadcast(Scalar{}));
 
 /// One column of a table with a row for each node. Lanes beyond the last node are zero.
 template <class Table>
-[[gnu::always_inline]] inline RealPack column_pack(const Table& table, Index pack, Index column = 0) {
+[[gnu::always_inline]] inline RealPack column_pack(const Table& table, Index pack,
+                                                   Index column = 0) {
   const Index first = pack * lanes<double>;
   const double* entries = table.data() + (column * table.rows()) + first;
   if (first + lanes<double> <= table.rows()) {
@@ -71,7 +76,8 @@ template <class Table>
 
 /// y_j = sum_i x(i) matrix(i, j).
 template <class Scalar, class Read>
-[[gnu::always_inline]] inline void combine_packs(const Read& x, const Eigen::MatrixX<Scalar>& matrix, NodePack<Scalar>* y) {
+[[gnu::always_inline]] inline void
+combine_packs(const Read& x, const Eigen::MatrixX<Scalar>& matrix, NodePack<Scalar>* y) {
   Index first = 0;
   const auto panels = [&]<int Width>() {
     for (; first + Width <= matrix.cols(); first += Width) {
@@ -102,8 +108,8 @@ public:
 
   /// `symmetric` promises that the sum's leading square is.
   OuterSum(Index rows, Index cols, bool symmetric = false)
-      : sum_(Eigen::MatrixX<Scalar>::Zero(rows, cols)), symmetric_(symmetric), stride_((rows + cols + tile) | 1),
-        block_(std::make_unique<Entry[]>(stride_ * capacity)) {}
+      : sum_(Eigen::MatrixX<Scalar>::Zero(rows, cols)), symmetric_(symmetric),
+        stride_((rows + cols + tile) | 1), block_(std::make_unique<Entry[]>(stride_ * capacity)) {}
 
   std::pair<Entry*, Entry*> next() {
     if (held_ == capacity) {
@@ -137,9 +143,18 @@ private:
   void add_tile(Index row, Index col) {
     Entry sums[tile][tile] = {};
     for (const Entry* a = block_.get(); a != block_.get() + (stride_ * held_); a += stride_) {
-#pragma GCC unroll 9
-      for (Index n = 0; n < tile * tile; ++n) {
-        sums[n / tile][n % tile] = sums[n / tile][n % tile] + (a[row + (n / tile)] * a[sum_.rows() + col + (n % tile)]);
+      Entry right[tile];
+#pragma GCC unroll 3
+      for (Index j = 0; j < tile; ++j) {
+        right[j] = in_register(a[sum_.rows() + col + j]);
+      }
+#pragma GCC unroll 3
+      for (Index i = 0; i < tile; ++i) {
+        const Entry left = in_register(a[row + i]);
+#pragma GCC unroll 3
+        for (Index j = 0; j < tile; ++j) {
+          sums[i][j] = sums[i][j] + (left * right[j]);
+        }
       }
     }
 #pragma GCC unroll 9

@@ -28,7 +28,8 @@ Matrix HessianSignal::constant_part() const {
   }
   Nodes spikes = law_.spikes;
   spikes.xi.conservativeResize(Eigen::NoChange, directions_);
-  spikes.xi.rightCols(spikes.count()) = std::sqrt(outside_dim_) * Matrix::Identity(spikes.count(), spikes.count());
+  spikes.xi.rightCols(spikes.count()) =
+      std::sqrt(outside_dim_) * Matrix::Identity(spikes.count(), spikes.count());
   return NodeMatrices<double>(spikes, zero).lifted();
 }
 
@@ -65,8 +66,9 @@ Eigenpairs HessianSignal::outermost_pairs(const NodeMatrices<double>& matrices) 
     return image.reshaped();
   };
   using End = EigenpairOptions::End;
-  EigenpairOptions options{
-      .end = side_ > 0 ? End::largest : End::smallest, .count = outermost_, .tolerance = std::max(law_.accuracy, 1e-8)};
+  EigenpairOptions options{.end = side_ > 0 ? End::largest : End::smallest,
+                           .count = outermost_,
+                           .tolerance = std::max(law_.accuracy, 1e-8)};
   if (!known_.empty()) {
     options.start = known_.begin()->second.vectors.rowwise().sum();
   }
@@ -78,7 +80,8 @@ Eigenpairs HessianSignal::outermost_pairs(const NodeMatrices<double>& matrices) 
 const Eigenpairs& HessianSignal::eigenpairs(double position) {
   if (!known_.contains(position)) {
     const NodeMatrices<double> matrices(law_.nodes, gap_->at(-position).g);
-    Eigenpairs pairs = outermost_ > 0 ? outermost_pairs(matrices) : symmetric_eigenpairs(dense(matrices));
+    Eigenpairs pairs =
+        outermost_ > 0 ? outermost_pairs(matrices) : symmetric_eigenpairs(dense(matrices));
     constexpr Index most_kept_entries = 1 << 22;
     if (std::ssize(known_) * pairs.vectors.size() > most_kept_entries) {
       known_.clear();

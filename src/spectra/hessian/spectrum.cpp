@@ -111,8 +111,10 @@ private:
   /// With the spikes of one side set apart, if the law is quenched; side 0 keeps them all.
   [[nodiscard]] HessianBulk bulk(int side) const {
     if (const auto& rule = options_.quadrature) {
-      return {
-          frame_, {.nodes = {frame_, rule->nodes.transpose(), rule->weights, rule->clip / unit()}, .accuracy = detail::finest_accuracy}, alpha()};
+      return {frame_,
+              {.nodes = {frame_, rule->nodes.transpose(), rule->weights, rule->clip / unit()},
+               .accuracy = detail::finest_accuracy},
+              alpha()};
     }
     if (!is_quenched()) {
       return {frame_, annealed_law(frame_, samples_, options_.nodes), alpha()};
