@@ -23,14 +23,19 @@ sed -i "s|^prefix=|prefix=$scratch/root|" "$package"
 PKG_CONFIG_PATH=$(dirname "$package")
 export PKG_CONFIG_PATH
 
-run_program_in() {
-  blocks cpp "$1" >example.cpp
-  # shellcheck disable=SC2046 # the flags are separate words
-  "${CXX:-c++}" -std=c++20 -O2 example.cpp $(pkg-config --cflags --libs bbpflow) -o example
-  LD_LIBRARY_PATH=$(pkg-config --variable=libdir bbpflow) ./example >output
+# run_programs_in FILE: each program begins with the library's header.
+run_programs_in() {
+  rm -f example* output
+  blocks cpp "$1" | csplit --quiet --elide-empty-files --prefix example --suffix-format %d.cpp \
+    - '/<bbpflow.bbpflow.hpp>/' '{*}'
+  for source in example*.cpp; do
+    # shellcheck disable=SC2046 # the flags are separate words
+    "${CXX:-c++}" -std=c++20 -O2 "$source" $(pkg-config --cflags --libs bbpflow) -o example
+    LD_LIBRARY_PATH=$(pkg-config --variable=libdir bbpflow) ./example >>output
+  done
 }
 
-run_program_in README.md
+run_programs_in README.md
 blocks text README.md | diff - output
-run_program_in docs/library.md
-grep residue output
+run_programs_in docs/library.md
+grep '2.500 with residue 0.750' output

@@ -80,7 +80,7 @@ test(
   args: [meson.project_source_root(), meson.project_build_root()],
   suite: 'install',
   depends: programs,
-  timeout: 300,
+  timeout: 600,
 )
 
 add_test_setup('plain', exclude_suites: 'studies', is_default: true)

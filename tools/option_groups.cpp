@@ -141,7 +141,7 @@ const OptionGroup campaign_options{
      matrix,
      samples,
      probe,
-     path,
+     {"path", "WORD", "paired", "Only paired: theory on the flow, and samples on training"},
      exit_rule,
      no_simulation,
      flow_tolerance}};

@@ -21,7 +21,7 @@ Function* from_module(const char* name) {
 int launched_processes() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const char* value = std::getenv(name)) {
-      return std::atoi(value);
+      return std::stoi(value);
     }
   }
   return 1;

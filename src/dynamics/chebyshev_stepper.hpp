@@ -13,7 +13,7 @@ namespace bbpflow::detail {
 
 namespace odeint = boost::numeric::odeint;
 
-template <class State, class Scalar = typename State::value_type>
+template <class State, class Scalar = State::value_type>
 class ChebyshevStepper
     : public odeint::explicit_error_stepper_fsal_base<
           ChebyshevStepper<State>, 2, 2, 3, State, Scalar, State, Scalar, odeint::range_algebra,

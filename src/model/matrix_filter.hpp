@@ -29,7 +29,7 @@ public:
                            View<Scalar> out);
 
 private:
-  using Wide = typename SingularSystem<Scalar>::Wide;
+  using Wide = SingularSystem<Scalar>::Wide;
 
   SingularSystem<Scalar>& system_for(View<Scalar> g);
   bool apply(const PowerFilter& filter, View<Scalar> g, double exponent,

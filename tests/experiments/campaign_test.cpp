@@ -48,6 +48,19 @@ TEST_CASE("a campaign's point is what simulate and compare_exits give") {
         exit_table({compare_exits(start.draw(seed()), {2}, options).value()}).csv());
 }
 
+TEST_CASE("a campaign times the gradient and the Hessian as compare_exits does") {
+  const RandomStart neuron{Teacher(list({1})), 20, 1, 0.3};
+  for (const MatrixKind matrix : {MatrixKind::gradient, MatrixKind::hessian}) {
+    const ExitOptions options{
+        .simulation = {.policy = Control{1, 0.01}, .replicas = 2, .seed = seed()},
+        .matrix = matrix};
+    const CampaignResult result =
+        finished({.points = {{.start = neuron, .options = options, .times = {1.5}}}});
+    CHECK(crossing_table({result.points[0].exits}).csv() ==
+          crossing_table({compare_exits(neuron, {1.5}, options).value()}).csv());
+  }
+}
+
 TEST_CASE("a campaign leaves out and counts the replicas that diverge, on both sides") {
   const Policy reckless([](double time, const Policy::CurrentState& state) {
     return Control{1, time == 0 && state().factor()(0, 0) > 0 ? 1e9 : 0.05};
@@ -84,6 +97,14 @@ TEST_CASE("a replica interrupted after any step goes on bit for bit") {
     options.seed = seed();
     options.threads = 1;
     campaign.points.push_back({{"x"}, from, {options}, {}, {0, 0.2, 0.6}});
+  }
+
+  for (const ProbeRule probe : {ProbeRule::frozen, ProbeRule::fresh}) {
+    const ExitOptions options{
+        .simulation = {.policy = Control{1, 0.05}, .replicas = 1, .seed = seed(), .threads = 1},
+        .matrix = MatrixKind::gradient,
+        .probe = probe};
+    campaign.points.push_back({{"x"}, start, options, {}, {3}});
   }
 
   const Scratch folder;

@@ -61,6 +61,33 @@ TEST_CASE("the figure is drawn in every format, with either side missing or noth
   }
 }
 
+TEST_CASE("figures of the gradient and the Hessian are drawn, alone or together, even at W = 0") {
+  for (const double scale : {0.3, 0.0}) {
+    const FrameState start = random_state(12, 1, 2, scale);
+    std::vector<ExitComparison> all;
+    for (const MatrixKind matrix : all_matrices) {
+      const Scratch scratch;
+      const ExitOptions options{.simulation = {.policy = Control{1, 0.01}, .replicas = 1},
+                                .matrix = matrix};
+      all.push_back(compare_exits(start, {0, 0.02, 0.04}, options).value());
+      for (const std::vector<ExitComparison>& shown : {std::vector{all.back()}, all}) {
+        write_exit_report(shown, scratch / "", {.formats = {"svg"}});
+        draw_figure(scratch / "exits.gp");
+        CHECK(contains(read_file(scratch / "exits.svg"), "entry time") ==
+              (matrix == MatrixKind::hessian));
+      }
+      for (Index probes = 0; probes <= 2 && matrix != MatrixKind::weight; probes += 2) {
+        const SpectrumOptions one{
+            .matrix = matrix, .probes = probes, .density_points = 10 * probes, .nodes = 256};
+        write_spectrum_report(compare_spectra(start, one).value(), scratch / "",
+                              {.formats = {"svg"}});
+        draw_figure(scratch / "spectrum.gp");
+        CHECK(contains(read_file(scratch / "spectrum.svg"), "sampled</tspan>") == (probes > 0));
+      }
+    }
+  }
+}
+
 TEST_CASE("a title stays text") {
   const Scratch scratch;
   const ExitOptions options{.simulation = {.policy = Control{1}, .replicas = 1}, .simulate = false};

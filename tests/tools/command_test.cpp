@@ -37,7 +37,8 @@ TEST_CASE_FIXTURE(Session, "simulate prints means and errors at the steps asked 
 
 TEST_CASE_FIXTURE(
     Session, "one seed gives the same bytes on 1, 2 and 3 threads, and another seed does not") {
-  for (const std::string command : {"simulate --steps 0:20:3", "exits --times 2"}) {
+  for (const std::string command :
+       {"simulate --steps 0:20:3", "exits --times 2", "exits --times 2 --matrix gradient"}) {
     const std::string common = command + small + "--replicas 5 ";
     const std::string one = ok(common + "--threads 1").out;
     CHECK(ok(common + "--threads 2").out == one);
@@ -71,12 +72,29 @@ TEST_CASE_FIXTURE(Session, "saved states feed the other commands") {
         1e-12);
 }
 
+TEST_CASE_FIXTURE(Session,
+                  "spectrum prints the reference Hessian, and says when it is out of range") {
+  write(
+      "state.json",
+      R"({"dim": 200, "mu": [1, 0.5], "Q": [[1, 0.2], [0.2, 0.6]], "M": [[0.5, 0.1], [0.2, 0.3]]})");
+  const Json hessian = Json::parse(
+      ok("spectrum --matrix hessian --state state.json --samples 6400 --density-points 0").out);
+  CHECK(distance(list(hessian["edges"].get<std::vector<double>>()), list({-0.9522, 1.4796})) <
+        0.005);
+  CHECK(hessian["outliers"][4]["kind"].get<std::string>() == "residual");
+  CHECK(hessian["outliers"][4]["mode"].get<int>() == 1);
+  CHECK(hessian["caveat"].is_null());
+  CHECK(contains(ok("spectrum --matrix hessian --nodes 256" + small).err, "small against d"));
+}
+
 TEST_CASE_FIXTURE(Session, "run.json alone repeats a run") {
   for (const std::string options :
        {"flow --init w.csv --modes 2 --schedule schedule.csv --times 0:2:5",
         "simulate --init w.csv --mu 1,0.5 --steps 9 --momentum 0.5 --nesterov --seed 7",
         "simulate --dim 40 --width 3 --steps 9 --optimizer newton-schulz --precision float",
         "spectrum --dim 1e9 --width 5",
+        "spectrum --dim 30 --width 2 --modes 2 --matrix hessian --probes 2 --nodes 256",
+        "exits --dim 30 --width 4 --times 1 --replicas 1 --matrix weight,gradient --path flow",
         "exits --dim 30 --width 4 --times 3 --replicas 2 --optimizer sgd --format svg"}) {
     CAPTURE(options);
     const std::string first = ok(options + " --out first").out;
@@ -212,6 +230,14 @@ TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
            {"simulate --steps 1 --device gpu", "cpu or cuda"},
            {"simulate --steps 1 --dim 1e12 --engine direct", "reduced engine"},
            {"spectrum --matrix loss", "--matrix"},
+           {"spectrum --matrix all", "one matrix"},
+           {"spectrum --samples 100", "--samples"},
+           {"spectrum --matrix gradient --samples 0", "--samples"},
+           {"spectrum --matrix gradient --law quenched --probes 2", "--probes"},
+           {"spectrum --matrix hessian --law gaussian", "no edge"},
+           {"spectrum --matrix hessian --dim 1e6 --width 2 --probes 1", "memory"},
+           {"exits --times 1 --matrix gradient --probe reused", "data set"},
+           {"exits --times 1 --matrix gradient --path flow --momentum 0.5", "--path"},
            {"exits --times 0", "--times"},
            {"exits --times 1 --eta 2", "longer than the whole run"},
            {"exits --times 1e12", "raise eta"},

@@ -16,7 +16,7 @@
 
 namespace bbpflow::detail {
 
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
 inline constexpr int pack_bytes = 64;
 #elif defined(__AVX2__)
 inline constexpr int pack_bytes = 32;
@@ -34,7 +34,7 @@ struct PackOf<long double> {
 };
 
 template <class Scalar>
-using Pack = typename PackOf<Scalar>::Type;
+using Pack = PackOf<Scalar>::Type;
 
 template <class Scalar>
 inline constexpr std::ptrdiff_t lanes =
@@ -146,7 +146,7 @@ template <class Real>
   using Register = Pack<long long>;
   const auto a = __builtin_convertvector(x, Register);
   const Register b = Register{} + factor;
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
   return __builtin_convertvector(_mm512_mul_epu32(a, b), Pack<std::uint64_t>);
 #elif defined(__AVX2__)
   return __builtin_convertvector(_mm256_mul_epu32(a, b), Pack<std::uint64_t>);

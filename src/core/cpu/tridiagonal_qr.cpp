@@ -77,7 +77,7 @@ void TridiagonalQr<Scalar>::sweep(Tridiagonal<Scalar> matrix, Size first, Size l
   const Scalar shift =
       d[last] - (coupling / (gap + std::copysign(std::sqrt((gap * gap) + coupling), gap)));
 
-  Rotation* rotation = rotations_.data() + waiting_rotations_;
+  Rotation* rotation = rotations_.data() + waiting_rotations_; // NOLINT(misc-const-correctness)
   Scalar pivot = d[first] - shift;
   Scalar c = 1;
   Scalar s = 0;

@@ -70,6 +70,7 @@ struct OwnExecutor {
 };
 
 template <class Scalar>
+// NOLINTNEXTLINE(misc-multiple-inheritance)
 class LoneBackend final : private OwnExecutor<Scalar>, public QueuedBackend<Scalar> {
 public:
   explicit LoneBackend(std::unique_ptr<Executor<Scalar>> device)

@@ -42,6 +42,7 @@ private:
 
   struct Stack : boost::context::protected_fixedsize_stack {
     explicit Stack(Fiber& owner) : basic_protected_fixedsize_stack(1U << 21U), fiber(&owner) {}
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
     boost::context::stack_context allocate() {
       const auto stack = basic_protected_fixedsize_stack::allocate();
       fiber->other_size_ = stack.size;

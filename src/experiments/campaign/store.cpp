@@ -23,6 +23,7 @@ std::map<path, Share> journals_in(const path& folder) {
   for (const path& file :
        std::filesystem::directory_iterator(manifest_file(folder).parent_path())) {
     if (Share share;
+        // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
         file.extension() == ".log" && std::sscanf(file.filename().c_str(), "share-%td-of-%td",
                                                   &share.number, &share.count) == 2) {
       journals.emplace(file, Share{share.number - 1, share.count});

@@ -87,11 +87,18 @@ std::vector<DensityPoint>
 sample_density(const DysonEquation& equation, const std::vector<double>& edges, Index points,
                const std::function<DensityPoint(const ComplexPoint&)>& read) {
   std::vector<DensityPoint> density;
-  const Index intervals = std::max<Index>(8, 2 * points / std::max<Index>(2, std::ssize(edges)));
-  const double angle_step = std::numbers::pi / static_cast<double>(intervals);
+  double support = 0;
+  for (std::size_t band = 0; band < edges.size(); band += 2) {
+    support += edges[band + 1] - edges[band];
+  }
   double mass = 0;
   for (std::size_t band = 0; band < edges.size(); band += 2) {
     const double radius = (edges[band + 1] - edges[band]) / 2;
+    const double share_of_points = 2 * radius / std::max(support, 1e-300);
+    const auto intervals =
+        std::max<Index>(std::max<Index>(8, points / 8),
+                        std::llround(share_of_points * static_cast<double>(points)));
+    const double angle_step = std::numbers::pi / static_cast<double>(intervals);
     std::optional<ComplexPoint> last;
     // The midpoint rule in the angle is exact for a square-root edge, and bears a hard one.
     for (Index i = 0; i < intervals && radius > 1e-7 * equation.size_of(edges[band]); ++i) {

@@ -20,8 +20,8 @@ std::optional<Gap> gap_at(const DysonEquation& equation, double x, double height
 std::vector<Gap> inner_gaps(const DysonEquation& equation, const std::vector<Band>& bands,
                             double low, double high, std::optional<double> floor);
 
-/// About `points` values over the bands between `edges`, crowded towards the edges. `read` gives
-/// the density and slope from the solution.
+/// At least about `points` values over the bands between `edges`, crowded towards the edges. `read`
+/// gives the density and slope from the solution.
 std::vector<DensityPoint>
 sample_density(const DysonEquation& equation, const std::vector<double>& edges, Index points,
                const std::function<DensityPoint(const ComplexPoint&)>& read);

@@ -20,7 +20,7 @@ Complex characteristic(const Vector& eigenvalues, double u) {
   for (const double e : eigenvalues) {
     const double next = imaginary + (2 * u * e * real);
     real -= 2 * u * e * imaginary;
-    flipped ^= real < 0 && (next < 0) != (imaginary < 0);
+    flipped = flipped != (real < 0 && (next < 0) != (imaginary < 0));
     imaginary = next;
     if (std::abs(real) > 1e40) {
       return 0;

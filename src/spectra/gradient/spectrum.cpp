@@ -116,7 +116,7 @@ public:
   [[nodiscard]] DensityPoint density(double value) const {
     detail::require_positive("value", value);
     const double x = value / unit();
-    DensityPoint point =
+    const DensityPoint point =
         bulk().density(solve_complex(bulk(), {x, 1e-9 * x}, bulk().bands().front().centre));
     return {.value = value, .density = point.density / unit(), .slope = point.slope};
   }

@@ -9,6 +9,7 @@
 #include <boost/random/sobol.hpp>
 
 #include <numbers>
+#include <utility>
 
 namespace bbpflow::detail {
 namespace {
@@ -19,12 +20,12 @@ const Matrix& sobol_normals(Index points, Index size) {
   if (normals.rows() == points && normals.cols() == size) {
     return normals;
   }
-  require(size <= static_cast<Index>(boost::random::default_sobol_table::max_dimension), "width",
+  require(std::cmp_less_equal(size, +boost::random::default_sobol_table::max_dimension), "width",
           "with the modes it spans {} directions, too many for the Hessian's theory", size);
   normals.resize(points, size);
-  std::vector<std::uint64_t> shifts;
+  std::vector<std::uint64_t> shifts(size);
   for (Index j = 0; j < size; ++j) {
-    shifts.push_back(uniform_below({}, static_cast<std::uint32_t>(j), 1ULL << 52U));
+    shifts[j] = uniform_below({}, static_cast<std::uint32_t>(j), 1ULL << 52U);
   }
   using Doubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   boost::random::sobol sequence(size);

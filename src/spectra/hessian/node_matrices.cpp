@@ -51,7 +51,7 @@ template <class Scalar>
 void NodeMatrices<Scalar>::resolve_nodes() {
   terms_ = std::make_unique_for_overwrite<Entry[]>(packs_ * ((2 * width()) + 1));
   const Entry one = broadcast(Scalar{1});
-  RealPack poles{};
+  RealPack poles{}; // NOLINT(misc-const-correctness): only a real g has any
   for (Index pack = 0; pack < packs_; ++pack) {
     Entry* diagonal = &terms_[pack * ((2 * width()) + 1)];
     Entry* v = diagonal + width();
