@@ -107,7 +107,9 @@ int run_spectrum(Arguments& arguments) {
     comparison = spectrum_of_weights(state, arguments);
   } else {
     arguments.forbid_typed({"method"}, "matrix");
-    comparison = compare_spectra(state, inputs.spectrum(matrix)).value();
+    const SpectrumOptions options = inputs.spectrum(matrix);
+    print_caveat(theory_caveat(matrix, state, options.probe.samples));
+    comparison = compare_spectra(state, options).value();
     arguments.record_automatic("samples", comparison.samples);
   }
   run.computed();
@@ -129,7 +131,12 @@ int run_exits(Arguments& arguments) {
   std::vector<double> times = parse_list("times", arguments.text("times"));
   std::vector<ExitOptions> options;
   for (const MatrixKind matrix : inputs.matrices()) {
-    options.push_back(inputs.exits(matrix));
+    const ExitOptions& one = options.emplace_back(inputs.exits(matrix));
+    if (matrix != MatrixKind::weight) {
+      const Index samples =
+          one.probe == ProbeRule::reused ? one.simulation.dataset_size.value_or(0) : one.samples;
+      print_caveat(theory_caveat(matrix, start.state(0), std::max<Index>(0, samples)));
+    }
   }
   const bool weights_only = options.size() == 1 && options[0].matrix == MatrixKind::weight;
   if (weights_only) {

@@ -255,7 +255,9 @@ Index Inputs::samples() {
 MatrixKind Inputs::matrix() {
   const std::vector<MatrixKind> kinds = matrices();
   if (kinds.size() != 1) {
-    throw InvalidInput("matrix", "takes one matrix here");
+    throw InvalidInput(
+        "matrix",
+        "takes one matrix here, or in a campaign a list such as [\"weight\", \"gradient\"]");
   }
   return kinds.front();
 }

@@ -32,23 +32,27 @@ std::string exit_cell(const std::optional<ExitSide>& side, std::size_t mode) {
   return with_error(side->exit_times[mode]) + (never > 0 ? fmt::format(" [{}]", never) : "");
 }
 
+std::string described(const SpectrumDistance& distance) {
+  return fmt::format("{} in labels{}", distance.labels,
+                     distance.root ? fmt::format(", {:.2g} in roots and {:.2g} in residues",
+                                                 *distance.root, *distance.residue)
+                                   : "");
+}
+
+void print_reuse(const TimedSpectrum& last) {
+  fmt::print(stderr,
+             "At t = {:.4g}, the reused sample differs from a fresh one by {}; two fresh ones "
+             "differ by {}.\n",
+             last.time, described(last.reuse->reused), described(last.reuse->fresh));
+}
+
+} // namespace
+
 void print_caveat(const std::string& caveat) {
   if (!caveat.empty()) {
     fmt::print(stderr, "Outside the theory's range: {}.\n", caveat);
   }
 }
-
-void print_reuse(const TimedSpectrum& last) {
-  const auto& [reused, fresh] = last.reuse.value();
-  fmt::print(
-      stderr,
-      "At t = {:.4g}, the reused sample differs from a fresh one by {:.2g} in roots, {:.2g} in "
-      "residues and {} in labels; two fresh ones differ by {:.2g}, {:.2g} and {}.\n",
-      last.time, reused.root, reused.residue, reused.labels, fresh.root, fresh.residue,
-      fresh.labels);
-}
-
-} // namespace
 
 void print_summary(const FrameState& start, const FlowPath& path) {
   fmt::print(stderr, "Flow at {}, with eps = {:.6g}: {} steps ({} stiff), {} evaluations.\n",
@@ -83,14 +87,13 @@ void print_summary(const FrameState& state, const SpectrumComparison& comparison
   if (spectrum.condition == Spectrum::Condition::outermost_only) {
     fmt::print(
         stderr,
-        "Those are only the outermost, and gaps were not sought; --outermost 0 finds all.\n");
+        "Only the outermost roots were sought, and no gaps or margins; --outermost 0 finds all.\n");
   }
   if (comparison.density_distance) {
     fmt::print(stderr,
                "The sampled density is {:.2g} from the predicted one, in Kolmogorov's distance.\n",
                *comparison.density_distance);
   }
-  print_caveat(spectrum.caveat);
 }
 
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end) {
@@ -128,13 +131,15 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
                  name, end);
     }
   }
+  if (const std::string doubt = comparison.ambiguity(); !doubt.empty()) {
+    fmt::print(stderr, "Note that {}.\n", doubt);
+  }
   if (const std::string gap = comparison.disagreement(); !gap.empty()) {
     fmt::print(stderr, "Theory and simulation disagree: {}.\n", gap);
   }
   if (!comparison.theory) {
     fmt::print(stderr, "No prediction: {}.\n", comparison.why_no_theory);
   }
-  print_caveat(comparison.caveat);
   if (comparison.has_reused_probe()) {
     print_reuse(comparison.simulation->spectra.back());
   }

@@ -5,6 +5,9 @@
 
 namespace bbpflow::cli {
 
+/// Before the work, which may be long.
+void print_caveat(const std::string& caveat);
+
 void print_summary(const FrameState& start, const FlowPath& path);
 void print_summary(const FrameState& start, const SimulationOptions& options,
                    const LearningCurve& curve);

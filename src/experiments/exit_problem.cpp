@@ -51,7 +51,7 @@ void summarize_side(ExitSide& side, bool outward) {
     }
     side.never_exit.push_back(std::ranges::count(exits, HUGE_VAL));
     side.fell_back.push_back(std::ranges::count_if(side.replicas, [&](const PathExits& replica) {
-      return std::isfinite(replica.exit_times[mode]) &&
+      return std::isfinite(replica.exit_times[mode]) && !replica.crossings[mode].empty() &&
              replica.crossings[mode].back().outward != outward;
     }));
     side.exit_times.push_back(median(exits));
@@ -108,8 +108,10 @@ ExitProblem::ExitProblem(Start start, const std::vector<double>& times, ExitOpti
     resolve_probe(first);
   }
 
-  outline_.noise_to_signal = first.gradient_noise() / first.gradient().squaredNorm() /
-                             static_cast<double>(training().batch);
+  if (options_.path == PathChoice::paired) {
+    outline_.noise_to_signal = first.gradient_noise() / first.gradient().squaredNorm() /
+                               static_cast<double>(training().batch);
+  }
   if (has_flow && options_.matrix == MatrixKind::weight && start_.is_random() && outline_.eps &&
       training().policy.constant_exponent() == 1) {
     outline_.large_dimension_times = first.teacher().strengths().unaryExpr([&](double strength) {
@@ -132,14 +134,13 @@ void ExitProblem::resolve_probe(const FrameState& first) {
   if (options_.probe == ProbeRule::reused) {
     const std::optional<Index> size = training().dataset_size;
     require(size && options_.path != PathChoice::flow, "probe",
-            "can be reused only from training on a data set; set its size");
+            "can be reused only from training on a data set; set --dataset-size");
     require(options_.samples == 0 || options_.samples == size, "samples",
             "a reused probe is the whole data set of {}", *size);
     options_.samples = *size;
   }
   outline_.samples = options_.samples = sample_count(options_.samples, first.dim());
-  const TheoryOptions edges{.samples = options_.samples, .extent = TheoryOptions::Extent::edges};
-  outline_.caveat = predict_spectrum(options_.matrix, first, edges).partial().caveat;
+  outline_.caveat = theory_caveat(options_.matrix, first, options_.samples);
   if (options_.simulate) {
     const Footprint probe = probe_footprint(options_.matrix, first, first_probe(options_, 0));
     footprint_ = {footprint_.backend + probe.backend, footprint_.host + probe.host};

@@ -127,6 +127,20 @@ bool ExitComparison::has_reused_probe() const {
   return simulation && !simulation->spectra.empty() && simulation->spectra.front().reuse;
 }
 
+std::string ExitComparison::ambiguity() const {
+  for (Index mode = 0; theory && mode < std::ssize(theory->exit_times); ++mode) {
+    const auto count = std::ranges::count_if(
+        theory->replicas, [&](const PathExits& path) { return path.crossings[mode].size() > 2; });
+    if (count > 0) {
+      return fmt::format("mode {} is visible more than once in {} of {} predicted paths, so its "
+                         "time depends on the exit rule and may "
+                         "depend on the last time",
+                         mode + 1, count, theory->replicas.size());
+    }
+  }
+  return {};
+}
+
 std::string ExitComparison::disagreement() const {
   const auto off = std::ranges::find_if(ratios, [](const std::optional<Estimate>& ratio) {
     return ratio &&
@@ -136,12 +150,17 @@ std::string ExitComparison::disagreement() const {
   if (off == ratios.end()) {
     return {};
   }
-  return fmt::format(
-      "mode {} takes {:.3g} times as long as predicted. The flow is the limit of small "
-      "steps and large batches, and the first batch gradient has {:.2g} times as much "
-      "noise as signal, in squared norm{}",
-      off - ratios.begin() + 1, (*off)->value, noise_to_signal,
-      samples ? "; the spectrum's theory is that of large d" : "");
+  const double ratio = (*off)->value;
+  std::string text = fmt::format("mode {} {}", off - ratios.begin() + 1,
+                                 std::isnormal(ratio)
+                                     ? fmt::format("takes {:.3g} times as long as predicted", ratio)
+                                     : "crosses at once, or never, on one side only");
+  if (noise_to_signal > 0) {
+    text += fmt::format(". The flow is the limit of small steps and large batches, and the first "
+                        "batch gradient has {:.2g} times as much noise as signal, in squared norm",
+                        noise_to_signal);
+  }
+  return samples ? text + ". The spectrum's theory is that of large d and n" : text;
 }
 
 Result<ExitComparison> compare_exits(const Start& start, const std::vector<double>& times,

@@ -5,14 +5,15 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 namespace bbpflow::detail {
 namespace {
 
 using Extent = TheoryOptions::Extent;
 
-/// Whether a teacher row, the bulk or the risk has changed by a twentieth.
-bool has_moved(const Student& before, const Student& now) {
-  constexpr double share = 0.05;
+/// Whether a teacher row, the bulk or the risk has changed by this share.
+bool has_moved(const Student& before, const Student& now, double share) {
   const Index modes = now.state.modes();
   const Matrix change = now.weights - before.weights;
   const Index rest = change.rows() - modes;
@@ -25,7 +26,7 @@ bool has_moved(const Student& before, const Student& now) {
 
 } // namespace
 
-Status TheoryFailure::status(double time) const {
+Status SpectrumFailure::status(double time) const {
   return {Status::Code::stalled, fmt::format("near t = {:.6g}, {}", time, what())};
 }
 
@@ -89,10 +90,12 @@ void Watch::consider(double time, const Student& student) {
   const auto at = [&](const Matrix& weights) {
     return Student(student.state.teacher(), student.state.dim(), weights);
   };
-  if (memory_.looks > 0 && !has_reached(time, end_) && !has_moved(at(memory_.weights), student)) {
+  const double before = memory_.tracker.time();
+  const double share = time < 1.5 * before ? 0.05 : 0.005; // no path is straight for long
+  if (memory_.looks > 0 && !has_reached(time, end_) &&
+      !has_moved(at(memory_.weights), student, share)) {
     return;
   }
-  const double before = memory_.tracker.time();
   CrossingTracker::MarginsAt margins_at;
   if (backend_ == nullptr || options_.probe != ProbeRule::fresh) {
     margins_at = [&](double t) {
@@ -117,7 +120,7 @@ Spectrum Watch::theory(const FrameState& state, Extent extent) const {
   auto result = predict_spectrum(
       options_.matrix, state, {.samples = options_.samples, .extent = extent, .nearby = &nearby});
   if (!result.ok()) {
-    throw TheoryFailure(result.status().message);
+    throw SpectrumFailure(result.status().message);
   }
   return std::move(result).value();
 }
@@ -126,6 +129,15 @@ Probe Watch::probe(Index draw) const {
   Probe probe = first_probe(options_, replica_);
   probe.draw = options_.probe == ProbeRule::fresh ? draw : 0;
   return probe;
+}
+
+Spectrum Watch::sample(const Student& student, const Probe& probe, const Spectrum& predicted,
+                       bool both_sides) const {
+  try {
+    return sample_on(*backend_, student, probe, predicted, both_sides);
+  } catch (const ComputationFailed& failure) {
+    throw SpectrumFailure(failure.what());
+  }
 }
 
 Vector Watch::margins(const Student& student, Spectrum* theory_there) const {
@@ -137,9 +149,8 @@ Vector Watch::margins(const Student& student, Spectrum* theory_there) const {
     return both;
   }
   const Spectrum predicted = theory(state, backend_ != nullptr ? Extent::edges : Extent::margins);
-  both << (backend_ != nullptr
-               ? sample_on(*backend_, student, probe(2 * memory_.looks), predicted, false)
-               : predicted)
+  both << (backend_ != nullptr ? sample(student, probe(2 * memory_.looks), predicted, false)
+                               : predicted)
               .margins,
       state.overlaps().array() - 0.5;
   if (theory_there != nullptr) {
@@ -148,24 +159,22 @@ Vector Watch::margins(const Student& student, Spectrum* theory_there) const {
   return both;
 }
 
-TimedSpectrum Watch::report(double time, const Student& student, Index number) const {
-  const bool samples = backend_ != nullptr && options_.matrix != MatrixKind::weight;
-  TimedSpectrum result{time, theory(student.state, samples ? Extent::edges : Extent::outer)};
-  if (samples) {
-    const Spectrum predicted = result.spectrum;
-    const auto sample = [&](const Student& which, const Probe& on) {
-      return sample_on(*backend_, which, on, predicted, true);
-    };
-    result.spectrum = sample(student, probe((2 * number) + 1));
-    if (options_.probe == ProbeRule::reused) {
-      Probe fresh = probe(0);
-      fresh.training_set = false;
-      fresh.draw = 2 * number;
-      const Spectrum one = sample(student.state, fresh);
-      ++fresh.draw;
-      result.reuse = {branch_distance(one, result.spectrum),
-                      branch_distance(one, sample(student.state, fresh))};
-    }
+TimedSpectrum Watch::report(double time, const Student& student) const {
+  if (backend_ == nullptr || options_.matrix == MatrixKind::weight) {
+    return {time, theory(student.state, Extent::outer)};
+  }
+  const Spectrum predicted = theory(student.state, Extent::edges);
+  // Looks have the even draws. This odd one goes with the time, whatever else is reported.
+  const Index draw = std::bit_cast<std::uint32_t>(static_cast<float>(time)) | 1U;
+  TimedSpectrum result{time, sample(student, probe(draw), predicted, true)};
+  if (options_.probe == ProbeRule::reused) {
+    Probe fresh = probe(0);
+    fresh.training_set = false;
+    fresh.draw = draw;
+    const Spectrum one = sample(student.state, fresh, predicted, true);
+    ++fresh.draw;
+    result.reuse = {branch_distance(one, result.spectrum),
+                    branch_distance(one, sample(student.state, fresh, predicted, true))};
   }
   return result;
 }

@@ -12,8 +12,8 @@ namespace bbpflow::detail {
   return clock >= (1 - 1e-12) * time;
 }
 
-/// The theory has no answer at a state on the path.
-struct TheoryFailure : std::runtime_error {
+/// The theory, or Lanczos' method, has no answer at a state on the path.
+struct SpectrumFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 
   [[nodiscard]] Status status(double time) const;
@@ -35,12 +35,12 @@ public:
   /// It samples on `backend`, or without one predicts. `options` has its samples resolved.
   Watch(const ExitOptions& options, double end, Index replica, const AnyBackend* backend);
 
-  /// Call after every step of either kind of path. They throw TheoryFailure.
+  /// Call after every step of either kind of path. They throw SpectrumFailure.
   void follow(const Flow& flow, double since);
   void follow(const Replica& replica);
 
   /// For the figure.
-  [[nodiscard]] TimedSpectrum report(double time, const Student& student, Index number) const;
+  [[nodiscard]] TimedSpectrum report(double time, const Student& student) const;
   [[nodiscard]] Student student_of(const Replica& replica) const;
 
   [[nodiscard]] double end() const { return end_; }
@@ -51,6 +51,8 @@ private:
   [[nodiscard]] bool is_due(double time) const;
   void consider(double time, const Student& student);
   [[nodiscard]] Spectrum theory(const FrameState& state, TheoryOptions::Extent extent) const;
+  [[nodiscard]] Spectrum sample(const Student& student, const Probe& probe,
+                                const Spectrum& predicted, bool both_sides) const;
   [[nodiscard]] Probe probe(Index draw) const;
   [[nodiscard]] Vector margins(const Student& student, Spectrum* theory_there = nullptr) const;
 

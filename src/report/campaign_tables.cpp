@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace bbpflow {
 namespace {
 
@@ -23,6 +25,9 @@ Table by_point(const CampaignResult& result, const std::vector<Names>& columns,
   header.insert(header.end(), result.axes.begin(), result.axes.end());
   for (const Names& names : columns) {
     header.insert(header.end(), names.begin(), names.end());
+  }
+  for (std::size_t i = 1; i <= result.axes.size(); ++i) {
+    header[i] += std::ranges::count(header, header[i]) > 1 ? "_axis" : "";
   }
   Table table(header);
   for (Index number = 1; const PointResult& point : result.points) {
@@ -59,11 +64,11 @@ std::string remark(const PointResult& point) {
       !why.empty() && why != point.status.message) {
     parts.push_back("no prediction: " + why);
   }
-  if (!point.exits.caveat.empty()) {
-    parts.push_back(point.exits.caveat);
-  }
-  if (const std::string gap = point.exits.disagreement(); !gap.empty()) {
-    parts.push_back(gap);
+  for (const std::string& note :
+       {point.exits.caveat, point.exits.ambiguity(), point.exits.disagreement()}) {
+    if (!note.empty()) {
+      parts.push_back(note);
+    }
   }
   return fmt::to_string(fmt::join(parts, "; "));
 }

@@ -100,7 +100,7 @@ do for [kind in formats] {
 
     if (close || !alone) {
       if (alone) { set tmargin at screen top }
-      set lmargin at screen 0.725
+      set lmargin at screen 0.735
       set rmargin at screen 0.985
       set label 2 letter(alone ? 3 : 2*row).sprintf('Median of %d replica%s', replicas, replicas > 1 ? 's' : '')
       set xlabel (row == rows ? 'teacher mode {/:Italic i}' : '')

@@ -28,7 +28,7 @@ std::string script_settings(const SpectrumComparison& comparison) {
 
   std::string shading;
   for (std::size_t band = 0; band < theory.edges.size(); band += 2) {
-    shading += fmt::format("set object {} rectangle from {:e},0 to {:e},1.05 behind fillstyle "
+    shading += fmt::format("set object {} rectangle from {:e},0 to {:e},1.1 behind fillstyle "
                            "solid noborder fillcolor rgb '#e0e0e0'; ",
                            1 + (band / 2), theory.edges[band], theory.edges[band + 1]);
   }

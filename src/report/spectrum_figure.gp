@@ -26,11 +26,13 @@ do for [kind in formats] {
   set label 2 '{/:Bold (b)} Outliers'
   set ylabel 'residue'
   set xrange [whole_range[1]:whole_range[2]]
-  set yrange [0:1.05]
+  set yrange [0:1.1]
   eval shading
   plot 0 linecolor 'black' linewidth 0.8 notitle, \
        'outliers.csv' using 'value':(from('theory', column('residue'))):(row_colour(0)) \
          with impulses linewidth 1.3 linecolor rgb variable notitle, \
+       'outliers.csv' using 'value':(from('theory', 1.05)):(strcol('mode')):(row_colour(0)) \
+         with labels font ',7' textcolor rgb variable notitle, \
        'outliers.csv' using 'value':(from('sim', column('residue'))):(row_colour(0)) \
          with points pointtype 6 pointsize 0.42 linecolor rgb variable notitle, \
        for [i = 1:has_sim] keyentry with points pointtype 6 pointsize 0.42 linecolor rgb grey \

@@ -31,7 +31,7 @@ double exit_time(const std::vector<Crossing>& crossings, double end, ExitRule ru
 }
 
 double entry_time(const std::vector<Crossing>& crossings, double end, ExitRule rule) {
-  return stretch_time(crossings, end, rule, 1);
+  return crossings.empty() ? 0 : stretch_time(crossings, end, rule, 1);
 }
 
 void CrossingTracker::observe(double time, const Vector& margins, const MarginsAt& margins_at,

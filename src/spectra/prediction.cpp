@@ -9,6 +9,21 @@ Index sample_count(Index samples, Index dim) {
   return samples > 0 ? samples : 32 * dim;
 }
 
+std::string theory_caveat(MatrixKind matrix, const FrameState& state, Index samples) {
+  const Index dim = state.dim();
+  if (matrix == MatrixKind::hessian &&
+      (10 * state.width() > dim || 4 * (state.width() + state.modes()) > dim)) {
+    return fmt::format("the Hessian's theory needs P and k small against d (P <= d/10 and P + k <= "
+                       "d/4), but P = {}, k = {} and d = {}",
+                       state.width(), state.modes(), dim);
+  }
+  const double ratio = static_cast<double>(sample_count(samples, dim)) / static_cast<double>(dim);
+  return matrix != MatrixKind::weight && ratio < 8
+             ? fmt::format("predicted roots and edges need n/d of at least 8, but n/d = {:.3g}",
+                           ratio)
+             : "";
+}
+
 namespace detail {
 namespace {
 

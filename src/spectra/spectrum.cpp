@@ -33,9 +33,11 @@ SpectrumDistance branch_distance(const Spectrum& a, const Spectrum& b) {
     distance.labels += (a.margins[mode] > 0) != (b.margins[mode] > 0) ? 1 : 0;
     const Outlier* one = a.branch(mode);
     const Outlier* other = b.branch(mode);
-    if (one != nullptr && other != nullptr) {
-      distance.root = std::max(distance.root, std::abs(one->value - other->value) / unit);
-      distance.residue = std::max(distance.residue, std::abs(one->residue - other->residue));
+    if (one != nullptr && other != nullptr && unit > 0) {
+      distance.root =
+          std::max(distance.root.value_or(0), std::abs(one->value - other->value) / unit);
+      distance.residue =
+          std::max(distance.residue.value_or(0), std::abs(one->residue - other->residue));
     }
   }
   return distance;

@@ -68,6 +68,32 @@ void check_agreement(const std::string& name, MatrixKind matrix,
   CHECK(largest(found.densities) < 0.03);
 }
 
+/// From one start, with theory and samples along the same training runs.
+void check_times(MatrixKind matrix, const RandomStart& starts, Training training, double end,
+                 Index replicas) {
+  const FrameState start = starts.draw(seed());
+  const ExitOptions options{.simulation = {.policy = Control{training.exponent, training.eta},
+                                           .batch = 32 * start.dim(),
+                                           .replicas = replicas,
+                                           .seed = seed()},
+                            .matrix = matrix,
+                            .path = PathChoice::training};
+  const ExitComparison result = compare_exits(start, {end}, options).value();
+  for (Index mode = 0; mode < start.modes(); ++mode) {
+    const double predicted = result.theory->exit_times[mode].value;
+    const Estimate sampled = result.simulation->exit_times[mode];
+    // A clean crossing is the first in its direction, and does not come at once.
+    const auto& crossings = result.theory->replicas[0].crossings[mode];
+    const std::size_t first = matrix == MatrixKind::hessian ? 1 : 0;
+    const bool is_clean = predicted > training.end / 20 && crossings.size() > first &&
+                          crossings[first].time == result.theory->replicas[0].exit_times[mode];
+    fmt::print("| {} | {} | {} | {:.3g} | {:.3g} ± {:.2g} | {} |\n", matrix_name(matrix),
+               training.exponent, mode + 1, predicted, sampled.value,
+               sampled.standard_error.value_or(NAN), is_clean ? "clean" : "");
+    CHECK((!is_clean || relative_error(predicted, sampled.value) < 0.15));
+  }
+}
+
 const RandomStart wide{Teacher::power_law(4, 0.75), 256, 64, 0.1};
 const std::array wide_trainings{Training{0, 0.005, 1.5}, Training{0.5, 0.03, 8},
                                 Training{1, 0.2, 55}};
@@ -134,31 +160,14 @@ TEST_CASE("the errors of both spectra fall with d and n/d") {
   }
 }
 
-TEST_CASE("gradient exits and Hessian entries are within 15 % of the sampled median") {
-  for (const MatrixKind matrix : {MatrixKind::gradient, MatrixKind::hessian}) {
-    const bool is_gradient = matrix == MatrixKind::gradient;
-    for (const Training training : is_gradient ? wide_trainings : narrow_trainings) {
-      // One start, so that the medians differ only by the training noise and the probes.
-      const FrameState start = (is_gradient ? wide : narrow).draw(seed());
-      const ExitOptions options{.simulation = {.policy = Control{training.exponent, training.eta},
-                                               .batch = 32 * start.dim(),
-                                               .replicas = is_gradient ? 32 : 8,
-                                               .seed = seed()},
-                                .matrix = matrix};
-      const ExitComparison result = compare_exits(start, {1.2 * training.end}, options).value();
-      for (Index mode = 0; mode < start.modes(); ++mode) {
-        const double predicted = result.theory->exit_times[mode].value;
-        const Estimate sampled = result.simulation->exit_times[mode];
-        // A clean crossing is the only one up to then, and does not come at once.
-        const auto& crossings = result.theory->replicas[0].crossings[mode];
-        const bool is_clean = predicted > training.end / 20 &&
-                              crossings.size() > (is_gradient ? 0U : 1U) &&
-                              crossings[is_gradient ? 0 : 1].time == predicted;
-        fmt::print("| {} | {} | {} | {:.3g} | {:.3g} ± {:.2g} | {} |\n", matrix_name(matrix),
-                   training.exponent, mode + 1, predicted, sampled.value,
-                   sampled.standard_error.value_or(NAN), is_clean ? "clean" : "");
-        CHECK((!is_clean || relative_error(predicted, sampled.value) < 0.15));
-      }
-    }
+TEST_CASE("gradient exit times are within 15 % of the sampled median") {
+  for (const Training training : wide_trainings) {
+    check_times(MatrixKind::gradient, wide, training, 0.6 * training.end, 64);
+  }
+}
+
+TEST_CASE("Hessian entry times are within 15 % of the sampled median") {
+  for (const Training training : narrow_trainings) {
+    check_times(MatrixKind::hessian, narrow, training, 1.2 * training.end, 8);
   }
 }

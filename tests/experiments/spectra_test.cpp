@@ -89,6 +89,14 @@ TEST_CASE("a Hessian's residual branch starts outside and enters, on any path an
   }
 }
 
+TEST_CASE("a mode too weak to start outside the Hessian's bulk has entered at once") {
+  ExitOptions options = options_for(MatrixKind::hessian, 1, 0.01);
+  options.simulate = false;
+  const FrameState start(Teacher(list({1, 0.01})), 60, list({0.05, 0.05, 0.3}));
+  const ExitSide side = compare_exits(start, {0.05}, options).value().theory.value();
+  CHECK((side.exit_times[0].value == HUGE_VAL && side.exit_times[1].value == 0));
+}
+
 TEST_CASE("a reused probe is the training set, and is measured against fresh ones") {
   const FrameState start = random_state(20, 3, 2);
   SimulationOptions training{

@@ -156,6 +156,22 @@ TEST_CASE("the quenched gradient follows its own sample's edge more closely than
   CHECK(quenched < 0.9 * annealed); // it is about 0.57 +- 0.07 of it
 }
 
+TEST_CASE("a small student's gradient spectrum is proportional to it") {
+  const FrameState start = random_state(100, 10, 2);
+  const auto scaled = [&](double scale) {
+    const Spectrum spectrum =
+        gradient_spectrum({start.teacher(), 100, scale * start.factor()}).value();
+    std::vector<double> values = spectrum.edges;
+    std::ranges::transform(spectrum.outliers, std::back_inserter(values), &Outlier::value);
+    return std::pair(Vector(list(values) / scale), spectrum.margins);
+  };
+  const auto [values, margins] = scaled(1e-4);
+  for (const double scale : {1e-6, 1e-9, 1e-50}) {
+    CHECK(distance(scaled(scale).first, values) < 1e-6);
+    CHECK(distance(scaled(scale).second, margins) < 1e-6);
+  }
+}
+
 TEST_CASE("a gradient that vanishes, or has no bulk, says so") {
   const Teacher teacher(list({1, 0.5}));
   const auto condition = [&](const Matrix& factor) {

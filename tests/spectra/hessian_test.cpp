@@ -139,6 +139,31 @@ TEST_CASE("constant weights give Marchenko and Pastur's law, with its atom") {
   }
 }
 
+TEST_CASE("the density keeps its mass as spare neurons make an atom") {
+  const Matrix learned{{2, 0, 0, 0}, {0, std::numbers::sqrt2, 0, 0}, {0, 0, 0, 0}, {0, 0, 0, 0}};
+  for (const double noise : {0.0, 1e-13, 1e-9, 1e-7, 1e-5, 1e-2}) {
+    CAPTURE(noise);
+    const FrameState state(Teacher(list({1, 0.5})), 200, learned + noise * Random().normal(4, 4));
+    const Spectrum spectrum =
+        hessian_spectrum(state, {.theory = {.density_points = 64}, .nodes = 256}).value();
+    CHECK(std::abs(spectrum.density.back().cumulative - 1) < 0.01);
+  }
+}
+
+TEST_CASE("a learned mode does not take over the branch of one that is not") {
+  // What the neuron misses of the first mode points along the second.
+  const FrameState state(Teacher(list({1, 0.5})), 200, list({1, 1e-3, 1e-9}));
+  const Spectrum spectrum = hessian_spectrum(state, {.nodes = 256}).value();
+  CHECK((spectrum.margins[0] < -0.24 && spectrum.margins[1] > 0.4));
+}
+
+TEST_CASE("a rotation of the neurons belongs to no mode") {
+  const FrameState learned(Teacher(list({1, 0.02})), 200,
+                           Matrix{{std::numbers::sqrt2, 0}, {0, 0.2}});
+  const Outlier lowest = hessian_spectrum(learned, {.nodes = 256}).value().outliers.back();
+  CHECK((std::abs(lowest.value) < 1e-7 && lowest.kind == BranchKind::parallel && !lowest.mode));
+}
+
 TEST_CASE("the outermost roots are the same without forming K") {
   const FrameState state = random_state(400, 11, 6);
   const Spectrum all = hessian_spectrum(state, {.nodes = 512, .outermost = 0}).value();

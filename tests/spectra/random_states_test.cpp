@@ -25,7 +25,7 @@ Case draw_case(Random& random) {
   const Matrix noise = random.normal(learned.rows(), width) / std::sqrt(learned.rows());
   Matrix separated = learned.colwise().reverse() * random.uniform(0, 1.5);
   const std::array<Matrix, 8> factors{noise,
-                                      noise * std::pow(10, random.uniform(-5, 1)),
+                                      noise * std::pow(10, random.uniform(-10, 1)),
                                       0 * noise,
                                       learned,
                                       learned + noise * std::pow(10, random.uniform(-9, 0)),

@@ -58,7 +58,7 @@ struct ExitComparison {
   /// time. Replicas that exit on neither side, or at once on both, have no ratio.
   std::vector<std::optional<Estimate>> ratios;
   /// A batch gradient's noise over its signal, in squared norm, at the first replica's start. The
-  /// flow is the limit in which this vanishes.
+  /// flow is the limit in which this vanishes. It is zero if both sides follow one path.
   double noise_to_signal = 0;
   /// For gradient flow from a random start: each mode's exit time as d and P grow together.
   std::optional<Vector> large_dimension_times;
@@ -71,6 +71,9 @@ struct ExitComparison {
   /// The theory if there is one, else the simulation.
   [[nodiscard]] const ExitSide& either_side() const;
   [[nodiscard]] bool has_reused_probe() const;
+  /// Names the first mode that a predicted path shows more than once, so that its time hangs on the
+  /// rule and on the end. Empty if there is none.
+  [[nodiscard]] std::string ambiguity() const;
   /// Names the first mode whose ratio is further from 1 than 10 % and two standard errors, or
   /// without an error than a factor of two. Empty if there is none.
   [[nodiscard]] std::string disagreement() const;

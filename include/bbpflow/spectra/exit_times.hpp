@@ -21,7 +21,7 @@ struct Crossing {
 [[nodiscard]] double exit_time(const std::vector<Crossing>& crossings, double end,
                                ExitRule rule = ExitRule::longest);
 
-/// The end of that stretch, or infinity if there is none or it is still open.
+/// The end of that stretch, which is zero if there is none and infinity if it is still open.
 [[nodiscard]] double entry_time(const std::vector<Crossing>& crossings, double end,
                                 ExitRule rule = ExitRule::longest);
 

@@ -53,7 +53,7 @@ struct Spectrum {
     ok,
     no_bulk,       ///< it has collapsed below rounding, or has no room beside the frame
     zero,          ///< the matrix vanishes
-    outermost_only ///< there are more outliers than were asked for
+    outermost_only ///< other roots, gaps and margins were not sought
   };
 
   MatrixKind matrix = MatrixKind::weight;
@@ -100,9 +100,11 @@ inline constexpr double contact_mass = 0.25;
 
 /// How far apart the branches of two spectra of one state are (appendix E).
 struct SpectrumDistance {
-  double root = 0; ///< the largest, over the first's threshold, or for the Hessian its bulk's width
-  double residue = 0; ///< the largest
-  Index labels = 0;   ///< modes that are visible in only one of the two
+  /// The largest over the modes that both show, if any. That of roots is in units of the first's
+  /// threshold, or for the Hessian of its bulk's width.
+  std::optional<double> root;
+  std::optional<double> residue;
+  Index labels = 0; ///< modes that are visible in only one of the two
 };
 
 [[nodiscard]] SpectrumDistance branch_distance(const Spectrum& a, const Spectrum& b);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bbpflow/model/frame_state.hpp"
 #include "bbpflow/spectra/spectrum.hpp"
 
 namespace bbpflow {
@@ -7,7 +8,7 @@ namespace bbpflow {
 /// How to predict the spectrum of the gradient or Hessian on a sample.
 struct TheoryOptions {
   enum class Extent {
-    edges,   ///< the outer edges and thresholds alone
+    edges, ///< the outer edges and thresholds alone; a gradient's lower edge stays 0 until `whole`
     margins, ///< also the margins, and the roots that they need
     outer,   ///< also all roots beyond the outer edges
     whole    ///< also the gaps, and the roots in them
@@ -24,6 +25,9 @@ struct TheoryOptions {
   /// The spectrum of a nearby state, from which the search starts. It changes only rounding.
   const Spectrum* nearby = nullptr;
 };
+
+/// Why the theory should not be trusted at these sizes. Empty if there is no such reason.
+[[nodiscard]] std::string theory_caveat(MatrixKind matrix, const FrameState& state, Index samples);
 
 /// n, or its default.
 [[nodiscard]] Index sample_count(Index samples, Index dim);

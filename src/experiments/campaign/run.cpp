@@ -66,7 +66,8 @@ public:
       const detail::PointPlan& plan = add(point);
       const auto [same, is_new] = numbers.emplace(plan.key, points_.size());
       require(is_new, "campaign",
-              "the points {} and {} would repeat the same paths; keep one, or change its seed",
+              "the points {} and {} would repeat the same paths; keep one, change its seed, or "
+              "move an axis that does not apply there into a [[case]]",
               same->second, points_.size());
       // The merge holds one point's curves, and every point's exit times.
       const Index modes = point.start.state(0).modes();
@@ -215,7 +216,7 @@ private:
         if (plan.by_time) {
           watch.follow(replica);
         }
-      } catch (const detail::TheoryFailure& failure) {
+      } catch (const detail::SpectrumFailure& failure) {
         status = failure.status(replica.time());
         break;
       }

@@ -93,7 +93,11 @@ void identify(const CampaignPoint& point, PointPlan& plan) {
     settings["times"] = listed(point.times);
     settings["matrix"] = matrix_name(point.options.matrix);
     if (point.options.matrix != MatrixKind::weight) {
-      settings["samples"] = std::to_string(point.options.samples);
+      const bool reused = point.options.probe == ProbeRule::reused;
+      settings["samples"] =
+          reused ? "all"
+                 : std::to_string(sample_count(point.options.samples, point.start.state(0).dim()));
+      settings["the probe's engine"] = engine_name(options.engine);
       settings["probe"] =
           std::array{"frozen", "fresh", "reused"}.at(static_cast<std::size_t>(point.options.probe));
     }

@@ -83,6 +83,10 @@ std::vector<Gap> inner_gaps(const DysonEquation& equation, const std::vector<Ban
   return gaps;
 }
 
+bool is_atom(const DysonEquation& equation, double low, double high) {
+  return high - low <= 2e-7 * equation.size_of(low);
+}
+
 std::vector<DensityPoint>
 sample_density(const DysonEquation& equation, const std::vector<double>& edges, Index points,
                const std::function<DensityPoint(const ComplexPoint&)>& read) {
@@ -101,7 +105,7 @@ sample_density(const DysonEquation& equation, const std::vector<double>& edges, 
     const double angle_step = std::numbers::pi / static_cast<double>(intervals);
     std::optional<ComplexPoint> last;
     // The midpoint rule in the angle is exact for a square-root edge, and bears a hard one.
-    for (Index i = 0; i < intervals && radius > 1e-7 * equation.size_of(edges[band]); ++i) {
+    for (Index i = 0; i < intervals && !is_atom(equation, edges[band], edges[band + 1]); ++i) {
       const double angle = (static_cast<double>(i) + 0.5) * angle_step;
       const double x = edges[band] + (radius * (1 - std::cos(angle)));
       last =

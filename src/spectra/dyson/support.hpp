@@ -20,6 +20,9 @@ std::optional<Gap> gap_at(const DysonEquation& equation, double x, double height
 std::vector<Gap> inner_gaps(const DysonEquation& equation, const std::vector<Band>& bands,
                             double low, double high, std::optional<double> floor);
 
+/// Rounding hides the density of such a band, and sample_density() leaves it out.
+bool is_atom(const DysonEquation& equation, double low, double high);
+
 /// At least about `points` values over the bands between `edges`, crowded towards the edges. `read`
 /// gives the density and slope from the solution.
 std::vector<DensityPoint>

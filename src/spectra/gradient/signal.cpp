@@ -13,8 +13,9 @@ struct GradientSignal::Reduction {
         hx(energy.value().col(2) * x + energy.value().col(1).square()),
         offset((x < 0).count() - (hx * x < 0).count()) {
     const Eigen::ArrayXd psi = signal.width_ * point.z / 4 * x / hx;
-    // The small matrix has the square of the large one's condition number.
-    if (psi.abs().minCoeff() > 1e-5 * signal.width_ / 4 * signal.factor_.squaredNorm()) {
+    // The small matrix has the square of the large one's condition number, and feels E's rounding.
+    const double trace = signal.width_ / 4 * signal.factor_.squaredNorm();
+    if (psi.abs().minCoeff() > 1e-5 * std::max(trace, 1e-2 * signal.errors_.abs().maxCoeff())) {
       solve_on_teacher(signal, psi);
     } else {
       Matrix whole = signal.width_ / 4 * signal.factor_ * signal.factor_.transpose();

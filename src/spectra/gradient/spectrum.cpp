@@ -11,8 +11,8 @@ using detail::DysonPoint;
 using detail::Gap;
 using Extent = TheoryOptions::Extent;
 
-/// Below this, in units of mu, the rounding of E hides an eigenvalue of S.
-constexpr double least_bulk_value = 1e-12;
+/// Rounding hides an eigenvalue of S below this share of tr(W W^T) / P.
+constexpr double least_share = 1e-12;
 
 Outlier to_outlier(double value, const Vector& overlaps) {
   const Index modes = overlaps.size() / 2;
@@ -73,6 +73,8 @@ public:
     }
     bulk_system_ = detail::thin_svd(scaled_.state.bulk_factor() / std::sqrt(state.width()));
     const Vector values = bulk_system_.values.cwiseAbs2();
+    const double least_bulk_value =
+        least_share * scaled_.state.factor().squaredNorm() / static_cast<double>(state.width());
     // What counts must lie well above the floor of the search.
     const Index count = (values.array() > least_bulk_value).count();
     floor_ = bulk_of(Vector::Constant(1, least_bulk_value)).bands().front().centre;
@@ -84,6 +86,7 @@ public:
   [[nodiscard]] double unit() const { return std::pow(scaled_.unit, 1.5); }
 
   void predict(Spectrum& spectrum) {
+    spectrum.caveat = theory_caveat(MatrixKind::gradient, state(), samples_);
     spectrum.margins = Vector::Constant(state().modes(), -1);
     spectrum.mass_at_zero =
         1 - (static_cast<double>(bulk_ ? std::min(std::ssize(bulk_->bands()), samples_) : 0) /
@@ -239,7 +242,7 @@ private:
   std::optional<detail::ResidualLaw> law_; ///< absent if the gradient vanishes
   detail::ThinSvd bulk_system_;
   std::optional<detail::GradientBulk> bulk_;
-  double floor_ = 0; ///< the singular value that goes with least_bulk_value
+  double floor_ = 0; ///< the singular value that goes with that share
 };
 
 } // namespace
@@ -276,6 +279,7 @@ Spectrum sampled_gradient_spectrum(const FrameState& state, const MatrixRef& gra
 
   Spectrum spectrum{.matrix = MatrixKind::gradient,
                     .condition = theory.condition,
+                    .caveat = theory.caveat,
                     .edges = theory.edges,
                     .threshold = theory.threshold,
                     .margins = Vector::Constant(modes, -1),

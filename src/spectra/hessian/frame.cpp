@@ -40,11 +40,10 @@ HessianFrame::HessianFrame(const Teacher& teacher, const Matrix& rows) {
   mean = 4 / (width * width) * weights.transpose() * weights;
   mean.diagonal().array() += 2 / width * error.trace();
 
-  residuals = directions;
+  // What is left of a learned mode may point along another. Being short, it yields to that one.
+  residuals =
+      directions * (teacher.strengths() / teacher.strengths().maxCoeff()).cwiseSqrt().asDiagonal();
   residuals.topRows(parallel).setZero();
-  for (auto column : residuals.colwise()) {
-    column *= column.norm() > least_novelty ? 1 / column.norm() : 0;
-  }
   const ThinSvd svd = thin_svd(residuals);
   const Index rank = (svd.values.array() > least_novelty).count();
   residuals = svd.left.leftCols(rank) * svd.right.leftCols(rank).transpose();
@@ -80,9 +79,12 @@ Outlier HessianFrame::outlier(double value, const MatrixRef& v, double mass_on_i
     outlier.residual_mass.maxCoeff(&mode);
     outlier.mode = mode;
   } else {
-    // Rotations of the neurons mix modes, and belong to none.
+    // Rotations of the neurons leave W W^T as it is, and belong to no mode.
+    const Matrix change = weights * v.transpose();
+    const bool rotates =
+        2 * (change + change.transpose()).norm() < (change - change.transpose()).norm();
     outlier.kind = BranchKind::parallel;
-    if (outlier.teacher_mass.maxCoeff(&mode) > 2 * outlier.residue / 3) {
+    if (!rotates && outlier.teacher_mass.maxCoeff(&mode) > 2 * outlier.residue / 3) {
       outlier.mode = mode;
     }
   }

@@ -25,7 +25,7 @@ struct HessianFrame {
   Index parallel = 0;
   Matrix weights;
   Matrix directions; ///< Theta
-  /// The orthonormal columns nearest to the unit residual parts of the teacher's directions.
+  /// The orthonormal columns nearest to the residual parts of Theta sqrt(mu).
   Matrix residuals;
   Matrix error; ///< E
   Matrix mean;  ///< <A>

@@ -45,7 +45,7 @@ public:
   [[nodiscard]] double unit() const { return scaled_.unit; }
 
   void predict(Spectrum& spectrum) {
-    spectrum.caveat = caveat();
+    spectrum.caveat = theory_caveat(MatrixKind::hessian, scaled_.state, samples_);
     if (outside_dim_ == 0) {
       predict_without_bulk(spectrum);
       return;
@@ -89,23 +89,6 @@ private:
   [[nodiscard]] Index outermost_roots() const {
     const bool wants_all = frame_.weights.size() <= 200 || options_.theory.extent != Extent::whole;
     return options_.outermost.value_or(wants_all ? 0 : 1);
-  }
-
-  [[nodiscard]] std::string caveat() const {
-    const Index dim = scaled_.state.dim();
-    if (10 * frame_.width() > dim || 4 * frame_.size() > dim) {
-      return fmt::format(
-          "the Hessian's theory needs P and k small against d (P <= d/10 and P + k <= "
-          "d/4), but P = {}, k = {} and d = {}",
-          frame_.width(), frame_.directions.cols(), dim);
-    }
-    if (samples_ < 8 * dim && !options_.quadrature) {
-      return fmt::format(
-          "the Hessian's roots and residues need n/d of at least 8, and its edges 2, "
-          "but n/d = {:.3g}",
-          static_cast<double>(samples_) / static_cast<double>(dim));
-    }
-    return {};
   }
 
   /// With the spikes of one side set apart, if the law is quenched; side 0 keeps them all.
@@ -179,7 +162,7 @@ private:
     const auto at_edge = signal.count(-edge.t);
     const Vector margins = side > 0 ? at_edge.excess : Vector(-at_edge.excess.reverse());
     (side > 0 ? spectrum.right_margins : spectrum.left_margins) = margins;
-    if (margins.size() < signal.size() && margins.minCoeff() > 0) {
+    if (outermost > 0) {
       spectrum.condition = Spectrum::Condition::outermost_only;
     }
     // K falls with z, so no root lies further out than its margin.
@@ -224,8 +207,28 @@ private:
             return DensityPoint{point.z.real(), std::max(0.0, bulk.stieltjes(point).imag() - atom) /
                                                     std::numbers::pi};
           });
+    }
+    add_atoms(bulk, spectrum);
+  }
+
+  /// The mass at zero, and that of bands too narrow for a density.
+  static void add_atoms(const HessianBulk& bulk, Spectrum& spectrum) {
+    const auto add = [&](double place, double mass) {
       for (DensityPoint& point : spectrum.density) {
-        point.cumulative += point.value > 0 ? spectrum.mass_at_zero : 0;
+        point.cumulative += point.value > place ? mass : 0;
+      }
+    };
+    add(0, spectrum.mass_at_zero);
+    const double near = 1e-6 * bulk.size_of(0);
+    for (std::size_t i = 0; i < spectrum.edges.size(); i += 2) {
+      const double place = spectrum.edges[i];
+      const bool at_zero = std::abs(place) < near;
+      if (is_atom(bulk, place, spectrum.edges[i + 1]) && (!at_zero || spectrum.mass_at_zero == 0)) {
+        const auto count = std::ranges::count_if(
+            bulk.bands(), [&](detail::Band band) { return std::abs(band.centre - place) < near; });
+        const double mass = static_cast<double>(count) / static_cast<double>(bulk.bands().size());
+        add(place, mass);
+        spectrum.mass_at_zero += at_zero ? mass : 0;
       }
     }
   }
