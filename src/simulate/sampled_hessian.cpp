@@ -25,7 +25,7 @@ public:
 namespace {
 
 Index panel_width(const Probe& probe) {
-  return probe.device == Device::cpu ? 240 : 4096;
+  return probe.device == Device::cpu ? 120 : 4096;
 }
 
 /// The inputs lie in panels of d rows. On the CPU a product uses each twice while it is in cache.

@@ -10,10 +10,11 @@
 namespace bbpflow::detail {
 namespace {
 
-// So many strips of b, this deep, fill a quarter of a second-level cache.
+// So many strips of b, this deep, fit well into a second-level cache.
 constexpr Index most_strips = 8;
-constexpr Index depth_block = 256;
-constexpr Index row_grain = 24; ///< a multiple of every tile height
+constexpr Index depth_block =
+    pack_bytes == 64 ? 256 : 128; ///< narrower vectors go with smaller caches
+constexpr Index row_grain = 24;   ///< a multiple of every tile height
 
 /// The tallest tile whose sums fit in the vector registers.
 constexpr int tile_height(int width) {
