@@ -1,5 +1,9 @@
+# Of a mode's several roots, only the first is numbered.
+once(mode) = strstrt(seen, ' '.mode.' ') ? '' : (seen = seen.' '.mode.' ', mode)
+
 do for [kind in formats] {
   eval begin_figure
+  seen = ''
   set tmargin at screen top
   set bmargin at screen 0.48/height
   set xlabel quantity(matrix) offset 0,0.4
@@ -31,7 +35,7 @@ do for [kind in formats] {
   plot 0 linecolor 'black' linewidth 0.8 notitle, \
        'outliers.csv' using 'value':(from('theory', column('residue'))):(row_colour(0)) \
          with impulses linewidth 1.3 linecolor rgb variable notitle, \
-       'outliers.csv' using 'value':(from('theory', 1.05)):(strcol('mode')):(row_colour(0)) \
+       'outliers.csv' using 'value':(from('theory', 1.05)):(once(strcol('mode'))):(row_colour(0)) \
          with labels font ',7' textcolor rgb variable notitle, \
        'outliers.csv' using 'value':(from('sim', column('residue'))):(row_colour(0)) \
          with points pointtype 6 pointsize 0.42 linecolor rgb variable notitle, \
