@@ -99,9 +99,8 @@ sample_density(const DysonEquation& equation, const std::vector<double>& edges, 
   for (std::size_t band = 0; band < edges.size(); band += 2) {
     const double radius = (edges[band + 1] - edges[band]) / 2;
     const double share_of_points = 2 * radius / std::max(support, 1e-300);
-    const auto intervals =
-        std::max<Index>(std::max<Index>(8, points / 8),
-                        std::llround(share_of_points * static_cast<double>(points)));
+    const auto intervals = std::max<Index>(
+        {8, points / 8, std::llround(share_of_points * static_cast<double>(points))});
     const double angle_step = std::numbers::pi / static_cast<double>(intervals);
     std::optional<ComplexPoint> last;
     // The midpoint rule in the angle is exact for a square-root edge, and bears a hard one.
