@@ -257,7 +257,7 @@ MatrixKind Inputs::matrix() {
   if (kinds.size() != 1) {
     throw InvalidInput(
         "matrix",
-        "takes one matrix here, or in a campaign a list such as [\"weight\", \"gradient\"]");
+        R"(takes one matrix here, or in a campaign a list such as ["weight", "gradient"])");
   }
   return kinds.front();
 }
