@@ -14,6 +14,8 @@ namespace {
 using detail::Eigenpairs;
 using detail::require;
 
+// Norms here must not overflow, and Eigen 3.4's stableNorm breaks under our pinned alignment.
+
 constexpr Index largest_exact = 256;
 
 Vector product(const SymmetricOperator& matrix, const Vector& x) {
@@ -64,10 +66,10 @@ public:
   bool advance(Index steps) {
     for (Index step = 0; step < steps; ++step) {
       Vector next = product(matrix_, current_);
-      const double size = next.stableNorm();
+      const double size = next.blueNorm();
       next -= (couplings_.empty() ? 0 : couplings_.back()) * previous_;
       next -= diagonal_.emplace_back(current_.dot(next)) * current_;
-      if (couplings_.emplace_back(next.stableNorm()) <= 1e-12 * size) {
+      if (couplings_.emplace_back(next.blueNorm()) <= 1e-12 * size) {
         return false;
       }
       previous_ = std::exchange(current_, next / couplings_.back());
@@ -195,7 +197,7 @@ Result<EigenpairSet> extreme_eigenpairs(const SymmetricOperator& matrix,
   }
 
   Vector start = random_vector(matrix.size, options.seed, 0).normalized();
-  const double typical = product(matrix, start).stableNorm();
+  const double typical = product(matrix, start).blueNorm();
   if (typical == 0) {
     return {{Vector::Zero(options.count), Matrix::Identity(matrix.size, options.count), 1}, {}};
   }
