@@ -1,6 +1,8 @@
 fs = import('fs')
 
 sources = files(
+  'core/bracket.cpp',
+  'core/compression.cpp',
   'core/cpu/backend.cpp',
   'core/cpu/divide_and_conquer.cpp',
   'core/cpu/eigensolver.cpp',
@@ -14,6 +16,8 @@ sources = files(
   'core/device/round.cpp',
   'core/durable_files.cpp',
   'core/files.cpp',
+  'core/indicator.cpp',
+  'core/minimize.cpp',
   'core/module.cpp',
   'core/number_table.cpp',
   'core/ranks.cpp',
@@ -23,6 +27,9 @@ sources = files(
   'core/version.cpp',
   'dynamics/flow.cpp',
   'dynamics/gradient_flow.cpp',
+  'dynamics/mean_field.cpp',
+  'dynamics/mean_field_frame.cpp',
+  'dynamics/mean_field_separated.cpp',
   'dynamics/switching_solver.cpp',
   'experiments/campaign/manifest.cpp',
   'experiments/campaign/merge.cpp',
@@ -30,6 +37,9 @@ sources = files(
   'experiments/campaign/run.cpp',
   'experiments/campaign/settings.cpp',
   'experiments/campaign/store.cpp',
+  'experiments/check/check.cpp',
+  'experiments/check/curves.cpp',
+  'experiments/check/spectra.cpp',
   'experiments/exit_problem.cpp',
   'experiments/exits.cpp',
   'experiments/path_scan.cpp',
@@ -37,12 +47,16 @@ sources = files(
   'experiments/watch.cpp',
   'model/filter.cpp',
   'model/frame_state.cpp',
+  'model/noise_equivalent.cpp',
   'model/policy.cpp',
   'model/row_space.cpp',
+  'model/separated_state.cpp',
   'model/start.cpp',
   'model/state_file.cpp',
   'model/teacher.cpp',
   'report/campaign_tables.cpp',
+  'report/check_report.cpp',
+  'report/curve_json.cpp',
   'report/curve_tables.cpp',
   'report/exit_figure.cpp',
   'report/exit_tables.cpp',
@@ -59,7 +73,6 @@ sources = files(
   'simulate/sampled_hessian.cpp',
   'simulate/simulation.cpp',
   'simulate/trainer.cpp',
-  'spectra/bracket.cpp',
   'spectra/dyson/equation.cpp',
   'spectra/dyson/gap.cpp',
   'spectra/dyson/support.cpp',
@@ -82,10 +95,18 @@ sources = files(
   'spectra/spectrum.cpp',
   'spectra/weight.cpp',
   'spectra/weight_limit.cpp',
+  'volterra/best_constant.cpp',
+  'volterra/front.cpp',
+  'volterra/mode_solver.cpp',
+  'volterra/mode_system.cpp',
+  'volterra/problem.cpp',
+  'volterra/product_integration.cpp',
+  'volterra/solve.cpp',
+  'volterra/step_clock.cpp',
 )
 
 scripts = {}
-foreach name : ['style', 'exit_figure', 'spectrum_figure']
+foreach name : ['style', 'exit_figure', 'spectrum_figure', 'check_figure']
   scripts += {name: fs.read('report' / name + '.gp')}
 endforeach
 sources += configure_file(

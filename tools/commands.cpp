@@ -173,4 +173,30 @@ int run_exits(Arguments& arguments) {
   return status;
 }
 
+int run_check(Arguments& arguments) {
+  Inputs inputs(arguments);
+  const Start start = inputs.start();
+  const std::vector<Index> steps = parse_integer_list("steps", arguments.text("steps"));
+  const CheckOptions options = inputs.check();
+  const FigureOptions figure = read_figure_options(arguments);
+
+  Run run("check", arguments, inputs, check_report_files());
+  const CheckReport report = check(start, steps, options, run.progress()).value();
+  run.computed();
+  arguments.record_automatic("engine", engine_name(report.curve.engine));
+  if (report.eps) {
+    arguments.record_automatic("eps", *report.eps);
+  }
+  print_summary(report);
+  const bool draws = arguments.given("out");
+  if (draws) {
+    write_check_report(report, run.staging(), figure);
+  }
+  const int status = run.finish(check_table(report).csv(), check_json(report), {});
+  if (draws) {
+    draw(run, "check", figure);
+  }
+  return report.verdict() == Verdict::disagrees ? 1 : status;
+}
+
 } // namespace bbpflow::cli

@@ -7,8 +7,11 @@ namespace bbpflow::cli {
 
 int run_flow(Arguments& arguments);
 int run_simulate(Arguments& arguments);
+int run_mean_field(Arguments& arguments);
+int run_volterra(Arguments& arguments);
 int run_spectrum(Arguments& arguments);
 int run_exits(Arguments& arguments);
+int run_check(Arguments& arguments);
 int run_campaign(Arguments& arguments);
 int run_merge(Arguments& arguments);
 

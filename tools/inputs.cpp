@@ -4,7 +4,7 @@
 #include "bbpflow/model/state_file.hpp"
 #include "number_lists.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -13,21 +13,49 @@ namespace {
 
 enum class Optimizer : std::uint8_t { muon, sgd, newton_schulz };
 
-const std::array<std::string, 8> parts_of_a_start{"dim", "width",      "modes", "gamma",
-                                                  "mu",  "init-scale", "init",  "teacher"};
+const std::vector<std::string> parts_of_a_start{
+    "dim", "width", "modes", "gamma", "mu", "init-scale", "init", "teacher", "separated", "chi0"};
+
+/// The values that an option names, or all of them for "all".
+template <class Value, std::size_t Count>
+std::vector<Value> named_values(Arguments& arguments, const std::string& option,
+                                const std::array<Value, Count>& all, const char* (*name)(Value)) {
+  const std::string text = arguments.text(option);
+  if (text == "all") {
+    return {all.begin(), all.end()};
+  }
+  std::vector<Value> values;
+  for (const std::string& word : split(text, ',')) {
+    const auto* value = std::ranges::find(all, word, name);
+    if (value == all.end() || std::ranges::count(values, *value) > 0) {
+      std::array<const char*, Count - 1> others{};
+      std::transform(all.begin(), all.end() - 1, others.begin(), name);
+      throw InvalidInput(option, fmt::format("must name {} or {}, each at most once, but is '{}'",
+                                             fmt::join(others, ", "), name(all.back()), text));
+    }
+    values.push_back(*value);
+  }
+  return values;
+}
 
 } // namespace
 
-Start Inputs::start() {
+bool Inputs::repeats_recorded_start() const {
   const auto typed = [&](const std::string& name) { return arguments_.on_command_line(name); };
-  if (const Json& inputs = arguments_.recorded_inputs();
-      inputs.contains("start") && !typed("state") &&
-      std::ranges::none_of(parts_of_a_start, typed)) {
+  return arguments_.recorded_inputs().contains("start") && !typed("state") &&
+         std::ranges::none_of(parts_of_a_start, typed);
+}
+
+Start Inputs::start() {
+  if (const auto separated = separated_start()) {
+    return separated->frame();
+  }
+  if (repeats_recorded_start()) {
     for (const std::string& name : parts_of_a_start) {
       arguments_.carry_over(name);
     }
     arguments_.carry_over("state");
-    return remembered(parse_state(inputs["start"].dump(), "config"));
+    return remembered(parse_state(arguments_.recorded_inputs()["start"].dump(), "config"));
   }
   if (arguments_.given("state")) {
     for (const std::string& name : parts_of_a_start) {
@@ -42,7 +70,9 @@ Start Inputs::start() {
     settle("modes", directions->cols(), "teacher");
   }
   if (arguments_.given("init")) {
-    arguments_.forbid("init-scale", "init");
+    for (const char* name : {"init-scale", "separated", "chi0"}) {
+      arguments_.forbid(name, "init");
+    }
     const Matrix weights = read_matrix(arguments_.path("init"));
     settle("dim", weights.rows(), "init");
     settle("width", weights.cols(), "init");
@@ -61,6 +91,35 @@ Start Inputs::start() {
                      .scale = arguments_.number("init-scale")};
 }
 
+std::optional<SeparatedState> Inputs::separated_start() {
+  const bool overruled = repeats_recorded_start() || arguments_.on_command_line("state") ||
+                         arguments_.on_command_line("init");
+  if (!overruled && arguments_.given("chi0") && !arguments_.on_command_line("separated")) {
+    const Teacher strengths = teacher();
+    return SeparatedState::near_teacher(strengths, size("dim"), near_scales(strengths));
+  }
+  if (!overruled && arguments_.given("separated") && arguments_.flag("separated")) {
+    for (const char* name : {"chi0", "init", "teacher", "state"}) {
+      arguments_.forbid(name, "separated");
+    }
+    return SeparatedState::start(teacher(), size("dim"), size("width"),
+                                 arguments_.number("init-scale"));
+  }
+  return std::nullopt;
+}
+
+Vector Inputs::near_scales(const Teacher& teacher) {
+  for (const char* name : {"separated", "init-scale", "init", "teacher", "state"}) {
+    arguments_.forbid(name, "chi0");
+  }
+  settle("width", teacher.modes(), "chi0");
+  const double share = arguments_.number("chi0");
+  if (share < 0) {
+    throw InvalidInput("chi0", fmt::format("must not be negative, but is {}", share));
+  }
+  return share * teacher.strengths();
+}
+
 FrameState Inputs::remembered(SavedState saved) {
   return start_from_file_.emplace(std::move(saved)).state;
 }
@@ -69,9 +128,11 @@ void Inputs::settle(const std::string& name, Index value, const std::string& sou
   const bool binding = arguments_.on_command_line(name) || settled_.contains(name) ||
                        (arguments_.given(name) && !arguments_.on_command_line(source));
   if (binding && size(name) != value) {
-    throw InvalidInput(name, fmt::format("is {}, but --{} makes it {}; weights are d x P and the "
-                                         "teacher d x k, with k strengths",
-                                         size(name), source, value));
+    throw InvalidInput(
+        name, fmt::format("is {}, but --{} makes it {}; {}", size(name), source, value,
+                          source == "chi0"
+                              ? "near the teacher P = k, so set --modes"
+                              : "weights are d x P and the teacher d x k, with k strengths"));
   }
   settled_[name] = value;
   arguments_.resolved()[name] = value;
@@ -91,15 +152,19 @@ Teacher Inputs::teacher() {
   return Teacher(Eigen::Map<const Vector>(strengths.data(), std::ssize(strengths)));
 }
 
+std::pair<std::string, std::filesystem::path> Inputs::recorded_text(const std::string& name) {
+  const std::filesystem::path file = arguments_.path(name);
+  const Json& inputs = arguments_.recorded_inputs();
+  const bool recorded = inputs.contains(name) && !arguments_.on_command_line(name);
+  return {texts_[name] = recorded ? inputs[name].get<std::string>() : read_file(file), file};
+}
+
 std::optional<Schedule> Inputs::schedule() {
   if (!arguments_.given("schedule")) {
     return std::nullopt;
   }
-  const std::filesystem::path file = arguments_.path("schedule");
-  const Json& inputs = arguments_.recorded_inputs();
-  const bool recorded = inputs.contains("schedule") && !arguments_.on_command_line("schedule");
-  schedule_text_ = recorded ? inputs["schedule"].get<std::string>() : read_file(file);
-  return Schedule::parse(schedule_text_, file);
+  const auto [text, file] = recorded_text("schedule");
+  return Schedule::parse(text, file);
 }
 
 Policy Inputs::policy(std::optional<double> fixed_exponent) {
@@ -130,11 +195,15 @@ PowerFilter Inputs::power_filter() {
   return {arguments_.given("eps") ? std::optional(arguments_.number("eps")) : std::nullopt};
 }
 
-FlowOptions Inputs::flow(const FrameState& start) {
-  // A config file may describe training, which the flow must then model.
+Precision Inputs::theory_precision() {
+  return arguments_.choice<Precision>(
+      "precision", {{"double", Precision::float64}, {"extended", Precision::extended}});
+}
+
+Policy Inputs::plain_policy(const std::string& theory) {
   const std::string optimizer = arguments_.skipped("optimizer").value_or("muon");
-  const auto refuse = [](const std::string& what) {
-    throw InvalidInput("config", fmt::format("it sets {}, which the flow does not model", what));
+  const auto refuse = [&](const std::string& what) {
+    throw InvalidInput("config", fmt::format("it sets {}, which {} does not model", what, theory));
   };
   if (optimizer != "muon" && optimizer != "sgd") {
     refuse(fmt::format("the optimizer {}", optimizer));
@@ -144,21 +213,67 @@ FlowOptions Inputs::flow(const FrameState& start) {
       refuse(name);
     }
   }
+  const bool descends = optimizer == "sgd" && !arguments_.on_command_line("exponent");
+  if (descends) {
+    arguments_.resolved()["exponent"] = 1.0;
+  }
+  return policy(descends ? std::optional(1.0) : std::nullopt);
+}
 
+FlowOptions Inputs::flow(const FrameState& start) {
   PowerFilter filter = power_filter();
   if (!filter.eps) {
     filter.eps =
         start_from_file_ && start_from_file_->eps ? start_from_file_->eps : default_flow_eps(start);
   }
-  const bool descends = optimizer == "sgd" && !arguments_.on_command_line("exponent");
-  if (descends) {
-    arguments_.resolved()["exponent"] = 1.0;
-  }
-  return {.policy = policy(descends ? std::optional(1.0) : std::nullopt),
+  return {.policy = plain_policy("the flow"),
           .filter = filter,
           .tolerance = arguments_.number("tolerance"),
-          .precision = arguments_.choice<Precision>(
-              "precision", {{"double", Precision::float64}, {"extended", Precision::extended}})};
+          .precision = theory_precision()};
+}
+
+MeanFieldOptions Inputs::mean_field() {
+  return {plain_policy("the mean field"), power_filter().eps.value_or(0),
+          arguments_.integer("batch")};
+}
+
+VolterraModel Inputs::volterra_model() {
+  VolterraModel model{teacher(), size("dim"), arguments_.integer("batch"),
+                      power_filter().eps.value_or(0)};
+  settle("width", model.teacher.modes(), "chi0");
+  return model;
+}
+
+std::function<VolterraProblem()> Inputs::volterra_problem() {
+  if (arguments_.given("mode-table")) {
+    arguments_.forbid_typed(parts_of_a_start, "mode-table");
+    arguments_.forbid_typed({"state", "batch", "eps", "coefficients", "save-states"}, "mode-table");
+    return [table = recorded_text("mode-table")] {
+      return VolterraProblem::parse(table.first, table.second);
+    };
+  }
+  const bool has_state =
+      repeats_recorded_start() || arguments_.given("state") || arguments_.given("init");
+  if (has_state && !arguments_.on_command_line("chi0")) {
+    return [state = start().state(0), batch = arguments_.integer("batch"),
+            eps = power_filter().eps.value_or(0)] { return VolterraProblem(state, batch, eps); };
+  }
+  if (!arguments_.given("chi0")) {
+    throw InvalidInput("chi0",
+                       "is required, unless --state, --init or --mode-table gives the start; "
+                       "from a random start, use meanfield");
+  }
+  VolterraModel model = volterra_model();
+  Vector scales = near_scales(model.teacher);
+  return [model = std::move(model), scales = std::move(scales)] {
+    return VolterraProblem(model, scales);
+  };
+}
+
+VolterraOptions Inputs::volterra() {
+  return {.policy = plain_policy("the Volterra equation"),
+          .tolerance = arguments_.number("tolerance"),
+          .precision = theory_precision()};
 }
 
 template <class Options>
@@ -222,6 +337,11 @@ ExitOptions Inputs::exits(MatrixKind matrix) {
   return options;
 }
 
+CheckOptions Inputs::check() {
+  return {training(), named_values(arguments_, "links", all_links, link_name), samples(),
+          arguments_.integer("probes"), arguments_.number("theory-eta-factor")};
+}
+
 SpectrumOptions Inputs::spectrum(MatrixKind matrix) {
   SpectrumOptions options{
       .matrix = matrix,
@@ -263,22 +383,7 @@ MatrixKind Inputs::matrix() {
 }
 
 std::vector<MatrixKind> Inputs::matrices() {
-  const std::string text = arguments_.text("matrix");
-  if (text == "all") {
-    return {all_matrices.begin(), all_matrices.end()};
-  }
-  std::vector<MatrixKind> kinds;
-  for (const std::string& word : split(text, ',')) {
-    const auto* kind = std::ranges::find(all_matrices, word, matrix_name);
-    if (kind == all_matrices.end() || std::ranges::count(kinds, *kind) > 0) {
-      throw InvalidInput(
-          "matrix",
-          fmt::format("must name weight, gradient or hessian, each at most once, but is '{}'",
-                      text));
-    }
-    kinds.push_back(*kind);
-  }
-  return kinds;
+  return named_values(arguments_, "matrix", all_matrices, matrix_name);
 }
 
 int Inputs::small_integer(const std::string& name) {
@@ -294,8 +399,8 @@ Json Inputs::record() const {
   if (start_from_file_) {
     inputs["start"] = Json::parse(format_state(*start_from_file_));
   }
-  if (!schedule_text_.empty()) {
-    inputs["schedule"] = schedule_text_;
+  for (const auto& [name, text] : texts_) {
+    inputs[name] = text;
   }
   return inputs;
 }

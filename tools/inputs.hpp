@@ -2,8 +2,10 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "bbpflow/experiments/exits.hpp"
+#include "bbpflow/dynamics/mean_field.hpp"
+#include "bbpflow/experiments/check.hpp"
 #include "bbpflow/model/state_file.hpp"
+#include "bbpflow/volterra/solve.hpp"
 
 namespace bbpflow::cli {
 
@@ -12,22 +14,37 @@ public:
   explicit Inputs(Arguments& arguments) : arguments_(arguments) {}
 
   Start start();
+  /// The start, if the options describe a separated one.
+  std::optional<SeparatedState> separated_start();
   FlowOptions flow(const FrameState& start);
+  MeanFieldOptions mean_field();
+  VolterraModel volterra_model();
+  /// Builds the problem when called, so that its cost counts as part of the computation.
+  std::function<VolterraProblem()> volterra_problem();
+  VolterraOptions volterra();
   /// Call after start(), whose saved state says which batches are used up.
   SimulationOptions training();
   /// `matrix` is one of those that matrices() gave.
   ExitOptions exits(MatrixKind matrix);
+  CheckOptions check();
   SpectrumOptions spectrum(MatrixKind matrix);
   MatrixKind matrix();
   std::vector<MatrixKind> matrices();
 
-  /// The start and the schedule where they came from files, so that run.json stands alone.
+  /// The start and the tables, where they came from files, so that run.json stands alone.
   [[nodiscard]] Json record() const;
 
 private:
   /// From the exponent, the step size and the schedule. Some optimisers fix the exponent.
   Policy policy(std::optional<double> fixed_exponent);
+  /// That of a theory of plain training, which a config file may describe.
+  Policy plain_policy(const std::string& theory);
   PowerFilter power_filter();
+  Precision theory_precision();
+  [[nodiscard]] bool repeats_recorded_start() const;
+  Vector near_scales(const Teacher& teacher);
+  /// The text of an option's file, or of the copy that a run.json carries.
+  std::pair<std::string, std::filesystem::path> recorded_text(const std::string& name);
   /// Sets the engine, device, precision and threads.
   template <class Options>
   void read_machine(Options& options);
@@ -43,7 +60,7 @@ private:
   Arguments& arguments_;
   std::map<std::string, Index> settled_;
   std::optional<SavedState> start_from_file_;
-  std::string schedule_text_;
+  std::map<std::string, std::string> texts_;
 };
 
 } // namespace bbpflow::cli

@@ -1,6 +1,8 @@
 #include "option_groups.hpp"
 
 #include "bbpflow/experiments/campaign.hpp"
+#include "bbpflow/experiments/check.hpp"
+#include "bbpflow/volterra/solve.hpp"
 
 #include <fmt/core.h>
 
@@ -19,6 +21,12 @@ std::string shown(Index value) {
 
 const Option times{"times", "LIST", "",
                    "Flow times, as 0,0.5,1 or first:last:count[:log] (required)"};
+const Option steps{"steps", "LIST", "",
+                   "Steps to report, as 0,10,100 or first:last:count[:log] (required)"};
+const Option eta{"eta", "X", shown(Control{}.eta), "Step size"};
+const Option batch{"batch", "N", shown(SimulationOptions{}.batch), "Samples in a step"};
+const Option extended_precision{"precision", "WORD", "double", "double or extended"};
+const Option json{"json", "", "", "Print the JSON summary in place of the table"};
 const Option matrix{"matrix", "WORD", "weight", "weight, gradient or hessian"};
 const Option samples{"samples", "N", "", "Inputs n in a gradient or Hessian; by default 32 d"};
 const Option probe{
@@ -46,6 +54,8 @@ const OptionGroup model_options{
      {"gamma", "X", "1", "Strengths mu_i = i^-gamma"},
      {"mu", "LIST", "", "Any strengths, in place of --gamma"},
      {"init-scale", "X", "1", "The random start has N(0, X^2/d) entries"},
+     {"separated", "", "", "Start from the diagonal state that stands for the random start"},
+     {"chi0", "X", "", "Start near the teacher instead, with P = k and chi_i = X mu_i"},
      {"seed", "N", "1", "Seed of the start and of all noise"},
      {"init", "FILE", "", "Your own d x P weights, as .npy or text"},
      {"teacher", "FILE", "", "Your own d x k teacher; by default the first k coordinates"},
@@ -62,11 +72,11 @@ const OptionGroup training_options{
     "Training",
     {{"optimizer", "WORD", "muon", "muon (the power a), sgd or newton-schulz"},
      {"ns-iterations", "N", shown(Index{NewtonSchulzFilter{}.iterations}), "Newton-Schulz rounds"},
-     {"eta", "X", shown(Control{}.eta), "Step size"},
+     eta,
      {"momentum", "X", "0", "Weight of the past in the averaged gradient"},
      {"nesterov", "", "", "Use Nesterov's momentum"},
      {"weight-decay", "X", "0", "Each step shrinks W by 1 - eta X"},
-     {"batch", "N", shown(SimulationOptions{}.batch), "Samples in a step"},
+     batch,
      {"dataset-size", "N", "", "Reuse one data set of this size; by default batches are fresh"},
      {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"}}};
 
@@ -87,12 +97,29 @@ const OptionGroup flow_options{
     "Flow",
     {times,
      {"tolerance", "X", shown(FlowOptions{}.tolerance), "Relative error of one step"},
-     {"precision", "WORD", "double", "double or extended"},
+     extended_precision,
      save_states}};
 
-const OptionGroup simulate_options{
-    "Simulation",
-    {{"steps", "LIST", "", "Steps to report, as 0,10,100 or first:last:count[:log] (required)"},
+const OptionGroup simulate_options{"Simulation", {steps, save_states}};
+
+const OptionGroup mean_field_options{"Mean field", {steps, eta, batch, json, save_states}};
+
+const OptionGroup volterra_options{
+    "Volterra",
+    {steps,
+     {"times", "LIST", "", "Report at these flow times instead"},
+     {"taus", "LIST", "", "Report at these values of the clock tau instead"},
+     eta,
+     batch,
+     {"coefficients", "", "", "Print delta and nu in place of the curve"},
+     {"mode-table", "FILE", "", "Your own columns delta, nu, w and chi0, in place of the model"},
+     {"best", "WORD", "", "Solve at the best constant a, eta or both, for the last of --steps"},
+     {"target-risk", "X", "", "Makes --best seek the fewest steps to this risk instead"},
+     {"mode-scales", "", "", "Add a column chi_i for each mode"},
+     {"kernel", "", "", "Add the columns forcing and kernel"},
+     json,
+     {"tolerance", "X", shown(VolterraOptions{}.tolerance), "Relative error of one step"},
+     extended_precision,
      save_states}};
 
 const OptionGroup spectrum_options{
@@ -128,6 +155,19 @@ const OptionGroup exits_options{
      title,
      {"log-time", "", "", "Draw time on a logarithmic axis"}}};
 
+const OptionGroup check_options{
+    "Check",
+    {{"steps", "LIST", "", "Steps to compare at; a single one stands for ten up to it (required)"},
+     {"links", "LIST", "all",
+      "Any of flow, meanfield, volterra, weight, gradient, hessian and exits"},
+     samples,
+     {"probes", "N", shown(CheckOptions{}.probes), "Sampled gradients, and as many Hessians"},
+     {"theory-eta-factor", "X", "1",
+      "Tell the theory a step size X times the true one, to see the check fail"},
+     json,
+     format,
+     title}};
+
 const OptionGroup campaign_options{
     "Campaign",
     {{"config", "FILE", "", "The same as FILE: a grid in TOML, or a run.json to repeat"},
@@ -155,7 +195,7 @@ bool is_option_of_any_command(const std::string& name) {
   return std::ranges::any_of(std::array{&model_options, &filter_options, &training_options,
                                         &machine_options, &output_options, &flow_options,
                                         &simulate_options, &spectrum_options, &exits_options,
-                                        &campaign_options},
+                                        &campaign_options, &volterra_options, &check_options},
                              [&](const OptionGroup* group) {
                                return std::ranges::count(group->options, name, &Option::name) > 0;
                              });

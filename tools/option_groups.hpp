@@ -13,8 +13,11 @@ extern const OptionGroup output_options;
 
 extern const OptionGroup flow_options;
 extern const OptionGroup simulate_options;
+extern const OptionGroup mean_field_options;
+extern const OptionGroup volterra_options;
 extern const OptionGroup spectrum_options;
 extern const OptionGroup exits_options;
+extern const OptionGroup check_options;
 extern const OptionGroup campaign_options;
 extern const OptionGroup merge_options;
 

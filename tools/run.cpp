@@ -9,8 +9,7 @@ namespace bbpflow::cli {
 
 Run::Run(std::string command, Arguments& arguments, const Inputs& inputs,
          std::vector<std::string> files)
-    : command_(std::move(command)), arguments_(arguments), inputs_(inputs),
-      main_file_(files.front()),
+    : command_(std::move(command)), arguments_(arguments), inputs_(inputs), files_(files),
       saves_states_(arguments.knows("save-states") && arguments.flag("save-states")) {
   if (!arguments.given("out")) {
     for (const char* name : {"save-states", "format", "title", "log-time"}) {
@@ -44,17 +43,30 @@ void Run::save_state(const std::string& name, const SavedState& state) const {
   }
 }
 
-int Run::finish(const std::string& result, const Status& status) {
-  if (folder_) {
-    const Json record{{"options", arguments_.resolved()},
-                      {"automatic", arguments_.automatic()},
-                      {"inputs", inputs_.record()}};
-    write_file(staging() / main_file_, result);
-    write_file(staging() / "run.json", format_run_record(command_, status, record));
-    folder_->commit();
-    fmt::print(stderr, "Results are in {}.\n", destination_.string());
+void Run::commit(const std::vector<std::string>& contents, const Status& status) {
+  if (!folder_) {
+    return;
   }
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    write_file(staging() / files_[i], contents[i]);
+  }
+  const Json record{{"options", arguments_.resolved()},
+                    {"automatic", arguments_.automatic()},
+                    {"inputs", inputs_.record()}};
+  write_file(staging() / "run.json", format_run_record(command_, status, record));
+  folder_->commit();
+  fmt::print(stderr, "Results are in {}.\n", destination_.string());
+}
+
+int Run::finish(const std::string& result, const Status& status) {
+  commit({result}, status);
   return print_result(result, status);
+}
+
+int Run::finish(const std::string& result, const std::string& json, const Status& status) {
+  const bool prints_json = arguments_.flag("json");
+  commit({result, json}, status);
+  return print_result(prints_json ? json : result, status);
 }
 
 int print_result(const std::string& result, const Status& status) {

@@ -31,12 +31,16 @@ public:
   /// Prints the main result, which is also the first of the files, and completes the folder.
   /// Returns the exit status.
   int finish(const std::string& result, const Status& status);
+  /// The same with a JSON summary, which is the second of the files and what --json prints.
+  int finish(const std::string& result, const std::string& json, const Status& status);
 
 private:
+  void commit(const std::vector<std::string>& contents, const Status& status);
+
   std::string command_;
   Arguments& arguments_;
   const Inputs& inputs_;
-  std::string main_file_;
+  std::vector<std::string> files_;
   bool saves_states_;
   std::filesystem::path destination_;
   std::optional<ResultFolder> folder_;

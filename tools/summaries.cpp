@@ -1,7 +1,5 @@
 #include "summaries.hpp"
 
-#include "bbpflow/report/tables.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -46,12 +44,59 @@ void print_reuse(const TimedSpectrum& last) {
              last.time, described(last.reuse->reused), described(last.reuse->fresh));
 }
 
+void print_validity(const std::vector<Indicator>& indicators) {
+  std::string line;
+  for (const Indicator& indicator : indicators) {
+    line += fmt::format("{} {} {:.2g}", line.empty() ? "Taken as small:" : ",", indicator.name,
+                        indicator.value);
+  }
+  if (!line.empty()) {
+    fmt::print(stderr, "{}.\n", line);
+  }
+  print_caveat(caveat(indicators));
+}
+
+void print_front(const Front& front) {
+  const FrontBlock& whole = front.whole;
+  fmt::print(stderr, "The last front is modes {} to {}, with zeta = {:.4g} and beta = {:.4g}",
+             whole.window.first + 1, whole.window.end, whole.laws.zeta, whole.laws.beta);
+  if (front.blocks.size() > 1) {
+    fmt::print(stderr, "; it is bent, and --json lists its {} blocks", front.blocks.size());
+  } else if (whole.laws.has_exponents()) {
+    fmt::print(stderr, ", which balance at a = {:.3g}", whole.laws.best_exponent());
+  }
+  fmt::print(stderr, ".\n");
+}
+
 } // namespace
 
 void print_caveat(const std::string& caveat) {
   if (!caveat.empty()) {
     fmt::print(stderr, "Outside the theory's range: {}.\n", caveat);
   }
+}
+
+void print_summary(const MeanFieldPath& path) {
+  print_validity(path.indicators());
+}
+
+void print_summary(const VolterraProblem& problem, const Policy& policy,
+                   const VolterraCurve& curve) {
+  fmt::print(stderr, "Volterra at k = {}: {} evaluations, for a relative error within {:.1g}.\n",
+             problem.start().size(), curve.evaluations, curve.relative_error());
+  if (!policy.schedule()) {
+    const Control control = policy.at(0, {});
+    const double limit = problem.stability_limit(control.exponent);
+    fmt::print(stderr, "At a = {:.6g} and eta = {:.6g} the noise floor is {:.6g}{}.\n",
+               control.exponent, control.eta, problem.noise_floor(control),
+               std::isfinite(limit)
+                   ? fmt::format(", and the stability limit is eta = {:.6g}", limit)
+                   : "");
+  }
+  if (const auto front = curve.last ? curve.last->front() : std::nullopt) {
+    print_front(*front);
+  }
+  print_validity(curve.indicators());
 }
 
 void print_summary(const FrameState& start, const FlowPath& path) {
@@ -143,6 +188,36 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
   if (comparison.has_reused_probe()) {
     print_reuse(comparison.simulation->spectra.back());
   }
+}
+
+void print_summary(const CheckReport& report) {
+  for (const Link link : all_links) {
+    std::vector<CheckRow> rows;
+    std::ranges::copy_if(report.rows, std::back_inserter(rows),
+                         [&](const CheckRow& row) { return row.link == link; });
+    if (rows.empty()) {
+      continue;
+    }
+    const Verdict verdict = report.verdict(link);
+    const bool compared = verdict >= Verdict::agrees;
+    // The first row that has the link's verdict, or if that is agreement, the first that has not.
+    const auto shown = std::ranges::find_if(rows, [&](const CheckRow& row) {
+      return (row.verdict == verdict) != (verdict == Verdict::agrees);
+    });
+    std::string line = fmt::format("{:<10}{}", link_name(link), verdict_name(verdict));
+    if (compared) {
+      line += fmt::format(" in {} of {}", std::ranges::count(rows, verdict, &CheckRow::verdict),
+                          rows.size());
+    }
+    if (shown != rows.end()) {
+      const std::string place = fmt::format(
+          "; {}{}", shown->quantity, shown->step ? fmt::format(" at step {}", *shown->step) : "");
+      line += fmt::format("{}{}: {}", compared ? place : "",
+                          verdict == Verdict::agrees ? " is out of range" : "", shown->reason);
+    }
+    fmt::print(stderr, "{}\n", line);
+  }
+  fmt::print(stderr, "Verdict: {}.\n", verdict_name(report.verdict()));
 }
 
 void print_summary(const CampaignWork& work, Share share) {

@@ -1,7 +1,7 @@
 // What each command tells its reader on standard error.
 #pragma once
 
-#include "bbpflow/experiments/campaign.hpp"
+#include "bbpflow/report/tables.hpp"
 
 namespace bbpflow::cli {
 
@@ -11,8 +11,12 @@ void print_caveat(const std::string& caveat);
 void print_summary(const FrameState& start, const FlowPath& path);
 void print_summary(const FrameState& start, const SimulationOptions& options,
                    const LearningCurve& curve);
+void print_summary(const MeanFieldPath& path);
+void print_summary(const VolterraProblem& problem, const Policy& policy,
+                   const VolterraCurve& curve);
 void print_summary(const FrameState& state, const SpectrumComparison& comparison);
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end);
+void print_summary(const CheckReport& report);
 
 void print_summary(const CampaignWork& work, Share share);
 void print_summary(const CampaignResult& result);

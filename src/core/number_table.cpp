@@ -2,6 +2,7 @@
 #include "bbpflow/core/files.hpp"
 #include "core/require.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/tokenizer.hpp>
@@ -235,6 +236,26 @@ NumberTable parse_number_table(std::string_view text, const std::string& source)
     }
   }
   return reader.table();
+}
+
+std::vector<std::vector<double>> parse_named_columns(std::string_view text,
+                                                     const std::string& source,
+                                                     const std::vector<std::string>& names,
+                                                     const std::string& expected) {
+  const NumberTable table = parse_number_table(text, source);
+  detail::require(!table.header.empty(), source,
+                  "needs a header that names each of its {} columns: {}", table.values.cols(),
+                  expected);
+  std::vector<std::vector<double>> columns(names.size());
+  for (Index col = 0; col < table.values.cols(); ++col) {
+    const Index place =
+        std::ranges::find(names, boost::to_lower_copy(table.header[col])) - names.begin();
+    detail::require(place < std::ssize(names) && columns[place].empty(), source,
+                    "the column '{}' is unknown or repeated; the columns are {}", table.header[col],
+                    expected);
+    columns[place].assign(table.values.col(col).begin(), table.values.col(col).end());
+  }
+  return columns;
 }
 
 } // namespace bbpflow

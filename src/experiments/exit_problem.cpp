@@ -8,24 +8,24 @@
 #include <algorithm>
 
 namespace bbpflow::detail {
-namespace {
 
-/// Why the population flow does not model this training; empty if it does.
 std::string why_flow_does_not_apply(const SimulationOptions& options) {
   if (options.dataset_size) {
-    return "the flow assumes fresh batches, and this run reuses a data set";
+    return "the theory assumes fresh batches, and this run reuses a data set";
   }
   if (options.momentum > 0) {
-    return "the flow has no momentum";
+    return "the theory has no momentum";
   }
   if (options.weight_decay > 0) {
-    return "the flow has no weight decay";
+    return "the theory has no weight decay";
   }
   if (std::holds_alternative<NewtonSchulzFilter>(options.filter)) {
     return "the Newton-Schulz map has no limit at a zero gradient, so its flow is not defined";
   }
   return {};
 }
+
+namespace {
 
 std::string why_no_theory(const ExitOptions& options) {
   const bool has_probe = options.matrix != MatrixKind::weight;

@@ -225,4 +225,49 @@ Result<SpectrumComparison> compare_spectra(const FrameState& state,
   return {std::move(result), {}};
 }
 
+SpectrumAgreement agreement(const SpectrumComparison& comparison) {
+  const Spectrum& theory = comparison.theory;
+  const Index count = std::ssize(theory.outliers);
+  detail::require(!theory.edges.empty() && !comparison.sampled.empty() &&
+                      std::ranges::all_of(comparison.sampled,
+                                          [&](const Spectrum& sample) {
+                                            return sample.eigenvalues.size() >=
+                                                   std::max<Index>(count, 1);
+                                          }),
+                  "comparison", "needs a bulk, and probes whose values are all known");
+  const bool two_sided = theory.matrix == MatrixKind::hessian;
+  const double low = two_sided ? theory.edges.front() : 0;
+  const double high = theory.edges.back();
+  const auto sampled = [&](const auto& read) {
+    std::vector<double> values;
+    std::ranges::transform(comparison.sampled, std::back_inserter(values), read);
+    return median(values);
+  };
+  const auto position = [&](double predicted, const auto& read) {
+    const Estimate value = sampled(read);
+    return SampledValue{predicted, value, two_sided ? high - low : value.value};
+  };
+
+  SpectrumAgreement found;
+  Index above = 0;
+  for (Index j = 0; j < count; ++j) {
+    const Outlier& root = theory.outliers[j];
+    above += root.value > high ? 1 : 0;
+    const auto value = [&](const Spectrum& sample) {
+      return sample.eigenvalues[root.value > high ? j : sample.eigenvalues.size() - count + j];
+    };
+    const auto residue = [&](const Spectrum& sample) {
+      const auto own = std::ranges::find(sample.outliers, value(sample), &Outlier::value);
+      return own == sample.outliers.end() ? 0 : own->residue;
+    };
+    if (std::max(root.value - high, low - root.value) > (high - low) / 5) {
+      found.roots.push_back({j, position(root.value, value), {root.residue, sampled(residue)}});
+    }
+  }
+  found.edge = position(high, [&](const Spectrum& sample) {
+    return two_sided ? sample.eigenvalues[above] : sample.bulk[0];
+  });
+  return found;
+}
+
 } // namespace bbpflow

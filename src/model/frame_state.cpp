@@ -19,10 +19,7 @@ FrameState::FrameState(Teacher teacher, Index dim, const MatrixRef& factor)
   require(factor.rows() >= modes() && factor.rows() <= dim, "factor",
           "has {} rows, but needs from {} (the modes) to {} (the dimension)", factor.rows(),
           modes(), dim);
-  require_finite("weights", factor);
-  constexpr double largest_entry = 1e45;
-  require(factor.cwiseAbs().maxCoeff() <= largest_entry, "weights", "has an entry larger than {}",
-          largest_entry);
+  detail::require_weights(factor);
   factor_ = detail::fit_rows(factor, modes(), detail::frame_rows(dim, factor.cols(), modes()));
 }
 

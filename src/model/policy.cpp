@@ -3,10 +3,7 @@
 #include "bbpflow/core/files.hpp"
 #include "core/require.hpp"
 
-#include <boost/algorithm/string/case_conv.hpp>
-
 #include <algorithm>
-#include <map>
 
 namespace bbpflow {
 namespace {
@@ -43,20 +40,10 @@ Schedule::Schedule(std::vector<double> times, std::vector<double> exponents,
 }
 
 Schedule Schedule::parse(std::string_view text, const std::string& source) {
-  const NumberTable table = parse_number_table(text, source);
-  require(!table.header.empty(), source,
-          "needs a header that names each of its {} columns: t, and a, eta or both",
-          table.values.cols());
-  std::map<std::string, std::vector<double>> columns{{"t", {}}, {"a", {}}, {"eta", {}}};
-  for (Index col = 0; col < table.values.cols(); ++col) {
-    const auto column = columns.find(boost::to_lower_copy(table.header[col]));
-    require(column != columns.end() && column->second.empty(), source,
-            "the column '{}' is unknown or repeated; the columns are t, and a, eta or both",
-            table.header[col]);
-    column->second.assign(table.values.col(col).begin(), table.values.col(col).end());
-  }
+  const auto columns =
+      parse_named_columns(text, source, {"t", "a", "eta"}, "t, and a, eta or both");
   try {
-    return {columns["t"], columns["a"], columns["eta"]};
+    return {columns[0], columns[1], columns[2]};
   } catch (const InvalidInput& error) {
     throw InvalidInput(source, error.problem());
   }

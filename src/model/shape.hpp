@@ -6,6 +6,9 @@
 
 namespace bbpflow::detail {
 
+/// Batches are numbered in 32 bits.
+inline constexpr Index most_steps = 4'000'000'000;
+
 /// The rows of a frame factor: k + min(P, d - k).
 inline Index frame_rows(Index dim, Index width, Index modes) {
   return modes + std::min(width, dim - modes);
@@ -21,18 +24,55 @@ inline double state_bytes(Index dim, Index width, Index modes) {
   return 12 * matrix_bytes(frame_rows(dim, width, modes), width);
 }
 
-inline void require_shape(Index dim, Index width, Index modes) {
+inline void require_sizes(Index dim, Index width, Index modes) {
   require_between("dim", dim, 1, 1'000'000'000'000'000);
   require_between("width", width, 1, 10'000'000);
   require(modes <= dim, "modes", "{} orthonormal directions do not fit in {} dimensions", modes,
           dim);
+}
+
+/// Also that a frame state of these sizes fits in memory.
+inline void require_shape(Index dim, Index width, Index modes) {
+  require_sizes(dim, width, modes);
   require_memory(state_bytes(dim, width, modes), "reduce the width or the number of modes");
+}
+
+inline void require_room(Index dim, Index width, Index modes) {
+  require(width <= dim - modes, "dim",
+          "each neuron needs a direction outside the teacher's here, so d must be at least P + k = "
+          "{}, but is {}",
+          width + modes, dim);
+}
+
+inline void require_weights(const MatrixRef& weights) {
+  require_finite("weights", weights);
+  constexpr double largest_entry = 1e45;
+  require(weights.cwiseAbs().maxCoeff() <= largest_entry, "weights", "has an entry larger than {}",
+          largest_entry);
+}
+
+/// One number for each mode, none of them negative.
+inline void require_mode_values(std::string_view name, const Vector& values, Index modes) {
+  constexpr double largest = 1e80;
+  require(values.size() == modes, name, "has {} values for {} modes", values.size(), modes);
+  for (Index i = 0; i < modes; ++i) {
+    if (!(values[i] >= 0 && values[i] <= largest)) {
+      throw InvalidInput(std::string(name),
+                         fmt::format("must lie between 0 and {}, but for mode {} is {}", largest,
+                                     i + 1, values[i]));
+    }
+  }
 }
 
 /// The size of the weights, in units of the strongest mode's once it is learned.
 inline double relative_size(const FrameState& state) {
-  return state.factor().stableNorm() /
+  return state.factor().blueNorm() /
          std::sqrt(static_cast<double>(state.width()) * state.teacher().strengths().maxCoeff());
+}
+
+/// The |W|^2 beyond which a run has diverged, from that of its start.
+inline double blow_up_size(const Teacher& teacher, Index width, double start) {
+  return 1e6 * std::max(static_cast<double>(width) * teacher.strengths().sum(), start);
 }
 
 /// Refuses a start whose squares would underflow.

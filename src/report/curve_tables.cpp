@@ -18,10 +18,7 @@ detail::Names detail::with_modes(Names names, Index modes, const Names& patterns
 Table flow_table(const FlowPath& path, Index modes) {
   Table table(with_modes({"t", "risk"}, modes, {"r_{}"}));
   for (const FlowPoint& point : path.points) {
-    table.add(point.time, point.risk);
-    for (const double overlap : point.overlaps) {
-      table.add(overlap);
-    }
+    table.add(point.time, point.risk, point.overlaps);
   }
   return table;
 }
@@ -33,6 +30,42 @@ Table curve_table(const LearningCurve& curve, Index modes) {
     for (const Estimate& overlap : point.overlaps) {
       table.add(overlap.value, overlap.standard_error);
     }
+  }
+  return table;
+}
+
+Table curve_table(const MeanFieldPath& path, Index modes) {
+  Table table(with_modes({"step", "t", "risk"}, modes, {"r_{}"}));
+  for (const MeanFieldPoint& point : path.points) {
+    table.add(point.step, point.time, point.risk, point.overlaps);
+  }
+  return table;
+}
+
+Table curve_table(const VolterraCurve& curve, const std::optional<VolterraEquation>& equation,
+                  const std::vector<Vector>& scales) {
+  detail::Names names{"step", "t", "tau", "risk"};
+  if (equation) {
+    names.insert(names.end(), {"forcing", "kernel"});
+  }
+  Table table(with_modes(names, scales.empty() ? 0 : scales.front().size(), {"chi_{}"}));
+  for (std::size_t row = 0; row < curve.points.size(); ++row) {
+    const VolterraPoint& point = curve.points[row];
+    table.add(point.step, point.time, point.tau, point.risk);
+    if (equation) {
+      table.add(equation->forcing(point.tau), equation->kernel(point.tau));
+    }
+    if (!scales.empty()) {
+      table.add(scales.at(row));
+    }
+  }
+  return table;
+}
+
+Table coefficient_table(const ModeCoefficients& coefficients) {
+  Table table({"mode", "delta", "nu"});
+  for (Index mode = 0; mode < coefficients.drift.size(); ++mode) {
+    table.add(mode + 1, coefficients.drift[mode], coefficients.volatility[mode]);
   }
   return table;
 }

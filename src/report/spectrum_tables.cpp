@@ -1,11 +1,10 @@
 #include "report/cells.hpp"
-
-#include <nlohmann/json.hpp>
+#include "report/json.hpp"
 
 namespace bbpflow {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using detail::Json;
 
 std::vector<double> to_list(const Vector& vector) {
   return {vector.begin(), vector.end()};
@@ -57,14 +56,13 @@ Json density_of(const Spectrum& spectrum) {
 std::string spectrum_json(const SpectrumComparison& comparison) {
   const Spectrum& spectrum = comparison.theory;
   constexpr std::array conditions{"ok", "no bulk", "zero", "outermost only"};
-  Json json{{"format", "bbpflow-spectrum"},
-            {"format_version", 1},
-            {"matrix", matrix_name(spectrum.matrix)},
-            {"status", conditions.at(static_cast<std::size_t>(spectrum.condition))},
-            {"edges", spectrum.edges},
-            {"threshold", spectrum.threshold},
-            {"outliers", outliers_of(spectrum)},
-            {"margins", to_list(spectrum.margins)}};
+  Json json = detail::json_head("bbpflow-spectrum");
+  json.update({{"matrix", matrix_name(spectrum.matrix)},
+               {"status", conditions.at(static_cast<std::size_t>(spectrum.condition))},
+               {"edges", spectrum.edges},
+               {"threshold", spectrum.threshold},
+               {"outliers", outliers_of(spectrum)},
+               {"margins", to_list(spectrum.margins)}});
   if (spectrum.matrix == MatrixKind::weight) {
     json["bulk"] = to_list(spectrum.bulk);
     return json.dump(2) + '\n';
@@ -76,11 +74,10 @@ std::string spectrum_json(const SpectrumComparison& comparison) {
   }
   json.update({{"samples", comparison.samples},
                {"law", law_name(comparison.law)},
-               {"caveat", spectrum.caveat.empty() ? Json() : Json(spectrum.caveat)},
+               {"caveat", detail::or_null(spectrum.caveat)},
                {"mass_at_zero", spectrum.mass_at_zero},
                {"density", density_of(spectrum)},
-               {"density_distance",
-                comparison.density_distance ? Json(*comparison.density_distance) : Json()},
+               {"density_distance", detail::or_null(comparison.density_distance)},
                {"probes", Json::array()}});
   for (const Spectrum& sample : comparison.sampled) {
     json["probes"].push_back(

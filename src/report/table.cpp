@@ -31,6 +31,12 @@ void Table::add_cell(const std::optional<double>& number) {
   append(number ? fmt::format("{}", *number) : "");
 }
 
+void Table::add_cell(const Vector& numbers) {
+  for (const double number : numbers) {
+    add_cell(number);
+  }
+}
+
 void Table::add_cell(const std::string& text) {
   const bool plain = text.find_first_of(",\"\r\n") == std::string::npos;
   append(plain ? text : '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"');

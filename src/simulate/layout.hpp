@@ -2,11 +2,9 @@
 #pragma once
 
 #include "bbpflow/simulate/replica.hpp"
+#include "model/shape.hpp"
 
 namespace bbpflow::detail {
-
-/// Batches are numbered in 32 bits.
-inline constexpr Index most_steps = 4'000'000'000;
 
 /// The direct engine is the reduced one with a frame of all d coordinates and nothing outside it.
 struct Layout {

@@ -26,8 +26,7 @@ bool Replica::step() {
   }
   const Index batch_number = first_batch_ + steps_;
   detail::require_between("steps", batch_number + 1, 0, detail::most_steps);
-  // Sums of step sizes fall a rounding error short of a schedule's round times.
-  const Control control = policy_.at(time() * (1 + 1e-14), [this] { return state(); });
+  const Control control = policy_.at_step(time(), [this] { return state(); });
   ++steps_;
   time_ += control.eta;
   if (!trainer_->step(batch_number, control)) {

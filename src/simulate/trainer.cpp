@@ -3,6 +3,7 @@
 #include "core/require.hpp"
 #include "model/matrix_filter.hpp"
 #include "model/row_space.hpp"
+#include "model/shape.hpp"
 #include "simulate/batch_gradient.hpp"
 
 namespace bbpflow::detail {
@@ -24,10 +25,9 @@ public:
         filter_(*backend_, options.filter, layout_.rows(), layout_.rank) {
     const Index rows = std::min(space_.factor().rows(), modes_ + layout_.rank);
     backend_->upload(fit_rows(space_.factor(), modes_, rows) / unit_, weights().row_range(0, rows));
-    const double learned = static_cast<double>(start.width()) * start.teacher().strengths().sum();
-    constexpr double blow_up = 1e6;
     largest_squared_norm_ =
-        blow_up * std::max(learned, start.factor().squaredNorm()) / (unit_ * unit_);
+        blow_up_size(start.teacher(), start.width(), start.factor().squaredNorm()) /
+        (unit_ * unit_);
   }
 
   bool step(Index batch_number, Control control) override {

@@ -1,9 +1,9 @@
 #include "bbpflow/spectra/outliers.hpp"
 
 #include "bbpflow/spectra/labels.hpp"
+#include "core/bracket.hpp"
 #include "core/require.hpp"
 #include "core/singular_system.hpp"
-#include "spectra/bracket.hpp"
 
 #include <map>
 

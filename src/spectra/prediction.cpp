@@ -17,6 +17,12 @@ std::string theory_caveat(MatrixKind matrix, const FrameState& state, Index samp
                        "d/4), but P = {}, k = {} and d = {}",
                        state.width(), state.modes(), dim);
   }
+  if (matrix == MatrixKind::gradient && 16 * std::min(state.width(), state.modes()) > dim) {
+    return fmt::format(
+        "the gradient's theory takes its roots as isolated, but {} of them repel each other "
+        "unless d is 16 times that, and d = {}",
+        std::min(state.width(), state.modes()), dim);
+  }
   const double ratio = static_cast<double>(sample_count(samples, dim)) / static_cast<double>(dim);
   return matrix != MatrixKind::weight && ratio < 8
              ? fmt::format("predicted roots and edges need n/d of at least 8, but n/d = {:.3g}",

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+import curves
 import flows
 import hessians
 import steps
@@ -17,6 +18,9 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "scaling": steps.measure_scaling,
     "small-flow": lambda command: flows.compare_with_scipy(command, [(200, 6, 4)]),
     "large-flow": lambda command: flows.compare_with_scipy(command, [(288, 72, 5)]),
+    "volterra": lambda command: curves.compare_volterra_with_scipy(command, [100, 10_000]),
+    "large-volterra": lambda command: curves.compare_volterra_with_scipy(command, [10**6]),
+    "mean-field": curves.compare_mean_field_with_numpy,
     "eigenpairs": hessians.compare_with_eigsh,
     "hessian-theory": hessians.compare_theory_with_sampling,
 }

@@ -1,12 +1,11 @@
 """The stiff a = 0 flow against SciPy's solvers, each at the loosest tolerance that is accurate."""
 
-import json
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import product
@@ -28,14 +27,13 @@ TOLERANCES = [10 ** (-quarters / 4) for quarters in range(14, 41)]
 class Problem:
     """The flow of the frame factor, so that SciPy too is spared the d x P matrix."""
 
-    def __init__(self, state_file: Path, eps: float) -> None:
-        state = json.loads(state_file.read_text())
+    def __init__(self, state: dict[str, Any]) -> None:
         self.start: Array = np.array(state["Y"])
         self.rows, self.width = self.start.shape
         self.strengths = np.r_[state["mu"], np.zeros(self.rows - len(state["mu"]))]
         self.total = self.strengths.sum()
         self.pull = 4 / self.width * self.strengths[:, None]
-        self.ridge = eps**2
+        self.ridge = state["eps"] ** 2
         self.deadline = np.inf
 
     def slope(self, _: float, flat: Array) -> Array:
@@ -83,10 +81,7 @@ def loosest_accurate(solver: Solver, reference: Array, limit: float) -> tuple[fl
 
 def compare(command: Path, dim: int, width: int, modes: int) -> None:
     flow = partial(product.run, command, "flow", dim=dim, width=width, modes=modes, exponent=0)
-    with tempfile.TemporaryDirectory() as folder:
-        flow(times=0, out=folder, save_states="true")
-        eps = json.loads(Path(folder, "run.json").read_text())["options"]["eps"]
-        problem = Problem(next(Path(folder, "states").iterdir()), eps)
+    problem = Problem(product.start(command, dim=dim, width=width, modes=modes))
 
     def ours(tolerance: float, _: float) -> tuple[float, Array]:
         outcome = flow(times=f"0:{TIMES[-1]}:{len(TIMES)}", tolerance=tolerance)

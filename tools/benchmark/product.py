@@ -1,10 +1,13 @@
 """Runs the bbpflow command and reads its own timing."""
 
 import io
+import json
 import re
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,3 +33,10 @@ def seconds(command: Path, name: str, **options: object) -> float:
 def run(command: Path, name: str, **options: object) -> Outcome:
     seconds, text = launch(command, name, options)
     return Outcome(seconds, np.genfromtxt(io.StringIO(text), delimiter=",", skip_header=1, ndmin=2))
+
+
+def start(command: Path, **options: object) -> Any:
+    """The saved state at the start of a flow, with that flow's eps."""
+    with tempfile.TemporaryDirectory() as folder:
+        run(command, "flow", **options, times=0, out=folder, save_states="true")
+        return json.loads(next(Path(folder, "states").iterdir()).read_text())

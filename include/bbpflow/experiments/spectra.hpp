@@ -1,6 +1,7 @@
 // The spectrum of any of the three matrices at one state: predicted, sampled, and side by side.
 #pragma once
 
+#include "bbpflow/core/statistics.hpp"
 #include "bbpflow/simulate/probe.hpp"
 #include "bbpflow/spectra/hessian.hpp"
 #include "bbpflow/spectra/operator.hpp"
@@ -52,5 +53,32 @@ struct SpectrumComparison {
 };
 
 Result<SpectrumComparison> compare_spectra(const FrameState& state, const SpectrumOptions& options);
+
+/// A prediction beside the median of the probes.
+struct SampledValue {
+  double predicted = 0;
+  Estimate sampled;
+  /// For errors: the sampled value of a gradient, the width of a Hessian's bulk, or 1 for a
+  /// residue.
+  double scale = 1;
+
+  [[nodiscard]] double error() const { return (predicted - sampled.value) / scale; }
+};
+
+struct SpectrumAgreement {
+  struct Root {
+    Index number = 0; ///< among the theory's outliers
+    SampledValue value;
+    SampledValue residue;
+  };
+
+  /// Those outside the bulk by a fifth of its top edge (gradient) or its width (Hessian). They pair
+  /// with sampled values by their rank from the outside.
+  std::vector<Root> roots;
+  SampledValue edge; ///< the top one, beside the first sampled value that no root explains
+};
+
+/// It needs a bulk, and probes whose values are all known.
+[[nodiscard]] SpectrumAgreement agreement(const SpectrumComparison& comparison);
 
 } // namespace bbpflow

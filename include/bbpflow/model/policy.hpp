@@ -54,6 +54,10 @@ public:
   explicit Policy(Callback callback);
 
   [[nodiscard]] Control at(double time, const CurrentState& state) const;
+  /// At a sum of step sizes, which may fall a rounding error short of a schedule's round time.
+  [[nodiscard]] Control at_step(double time, const CurrentState& state) const {
+    return at(time * (1 + 1e-14), state);
+  }
 
   [[nodiscard]] bool has_callback() const { return callback_ != nullptr; }
   [[nodiscard]] const std::optional<Schedule>& schedule() const { return schedule_; }

@@ -2,6 +2,8 @@
 
 #include "bbpflow/core/matrix.hpp"
 
+#include <vector>
+
 namespace bbpflow {
 
 /// The strengths mu_i of the teacher f(x) = sum_i mu_i (theta_i . x)^2, in any order.
@@ -14,6 +16,8 @@ public:
 
   [[nodiscard]] const Vector& strengths() const { return strengths_; }
   [[nodiscard]] Index modes() const { return strengths_.size(); }
+  /// The `count` strongest modes, or all if there are fewer, in order of their numbers.
+  [[nodiscard]] std::vector<Index> strongest(Index count) const;
 
 private:
   Vector strengths_;

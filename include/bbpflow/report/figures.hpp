@@ -1,7 +1,7 @@
 // A report is a folder of tables, with a gnuplot script that draws them.
 #pragma once
 
-#include "bbpflow/experiments/exits.hpp"
+#include "bbpflow/experiments/check.hpp"
 
 #include <filesystem>
 #include <string>
@@ -26,11 +26,16 @@ void write_exit_report(const std::vector<ExitComparison>& comparisons,
 void write_spectrum_report(const SpectrumComparison& comparison,
                            const std::filesystem::path& folder, const FigureOptions& options = {});
 
+/// Writes check.csv, check.json, the simulated curve, and the script check.gp.
+void write_check_report(const CheckReport& report, const std::filesystem::path& folder,
+                        const FigureOptions& options = {});
+
 /// Runs gnuplot on a report's script, which makes a figure of the same name in each format.
 void draw_figure(const std::filesystem::path& script);
 
 /// The names of every file that a report and its script may write.
 [[nodiscard]] std::vector<std::string> exit_report_files();
 [[nodiscard]] std::vector<std::string> spectrum_report_files();
+[[nodiscard]] std::vector<std::string> check_report_files();
 
 } // namespace bbpflow

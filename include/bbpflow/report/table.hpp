@@ -27,6 +27,7 @@ private:
   void add_cell(double number);
   void add_cell(Index number);
   void add_cell(const std::optional<double>& number);
+  void add_cell(const Vector& numbers);
   void add_cell(const std::string& text);
   void append(const std::string& cell);
 

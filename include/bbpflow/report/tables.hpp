@@ -2,13 +2,31 @@
 // count from 1 here.
 #pragma once
 
+#include "bbpflow/dynamics/mean_field.hpp"
 #include "bbpflow/experiments/campaign.hpp"
+#include "bbpflow/experiments/check.hpp"
 #include "bbpflow/report/table.hpp"
+#include "bbpflow/volterra/solve.hpp"
 
 namespace bbpflow {
 
 [[nodiscard]] Table flow_table(const FlowPath& path, Index modes);
 [[nodiscard]] Table curve_table(const LearningCurve& curve, Index modes);
+[[nodiscard]] Table curve_table(const MeanFieldPath& path, Index modes);
+/// With an equation, also its forcing and kernel; with the scales at each point, also those.
+[[nodiscard]] Table curve_table(const VolterraCurve& curve,
+                                const std::optional<VolterraEquation>& equation = {},
+                                const std::vector<Vector>& scales = {});
+[[nodiscard]] Table coefficient_table(const ModeCoefficients& coefficients);
+
+/// Its validity indicators.
+[[nodiscard]] std::string curve_json(const MeanFieldPath& path);
+/// Those, with the solver's error, the noise floor, the stability limit and the last front.
+[[nodiscard]] std::string curve_json(const VolterraProblem& problem, const Policy& policy,
+                                     const VolterraCurve& curve);
+
+[[nodiscard]] Table check_table(const CheckReport& report);
+[[nodiscard]] std::string check_json(const CheckReport& report);
 
 [[nodiscard]] std::string spectrum_json(const SpectrumComparison& comparison);
 /// A row for each point of the predicted density.

@@ -1,7 +1,7 @@
 #include "spectra/dyson/gap.hpp"
 
 #include "bbpflow/core/error.hpp"
-#include "spectra/bracket.hpp"
+#include "core/bracket.hpp"
 
 #include <numeric>
 

@@ -1,9 +1,9 @@
 #include "spectra/hessian/law.hpp"
 
+#include "core/bracket.hpp"
 #include "core/random.hpp"
 #include "core/require.hpp"
 #include "core/singular_system.hpp"
-#include "spectra/bracket.hpp"
 
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/random/sobol.hpp>

@@ -1,4 +1,4 @@
-#include "spectra/bracket.hpp"
+#include "core/bracket.hpp"
 
 #include "bbpflow/core/error.hpp"
 

@@ -1,0 +1,62 @@
+#include "bbpflow/report/tables.hpp"
+#include "report/json.hpp"
+
+namespace bbpflow {
+namespace {
+
+using detail::Json;
+
+std::string with_validity(Json json, const std::vector<Indicator>& indicators) {
+  json["validity"] = Json::object();
+  for (const Indicator& indicator : indicators) {
+    json["validity"][indicator.name] = {{"value", indicator.value}, {"limit", indicator.limit}};
+  }
+  json["caveat"] = detail::or_null(caveat(indicators));
+  return json.dump(2) + '\n';
+}
+
+Json block_json(const FrontBlock& block, double exponent) {
+  const PowerLaws& laws = block.laws;
+  Json json{{"first", block.window.first + 1},
+            {"last", block.window.end},
+            {"zeta", laws.zeta},
+            {"beta", laws.beta},
+            {"curvature", block.curvature},
+            {"misfit", block.misfit}};
+  if (laws.has_exponents()) {
+    json.update({{"kappa", laws.amplitude_decay(exponent)},
+                 {"risk_decay", laws.risk_decay(exponent)},
+                 {"e_hard", PowerLaws::hard_edge_cost(exponent)},
+                 {"e_tail", laws.tail_cost(exponent)},
+                 {"e_bal", laws.balanced_cost(exponent)},
+                 {"a_bal", laws.best_exponent()}});
+  }
+  return json;
+}
+
+} // namespace
+
+std::string curve_json(const MeanFieldPath& path) {
+  return with_validity(detail::json_head("bbpflow-meanfield"), path.indicators());
+}
+
+std::string curve_json(const VolterraProblem& problem, const Policy& policy,
+                       const VolterraCurve& curve) {
+  const Control last = policy.at(curve.points.empty() ? 0 : curve.points.back().time, {});
+  Json json = detail::json_head("bbpflow-volterra");
+  json.update({{"a", last.exponent},
+               {"eta", last.eta},
+               {"noise_floor", problem.noise_floor(last)},
+               {"stability_limit", problem.stability_limit(last.exponent)},
+               {"relative_error", curve.relative_error()},
+               {"front", nullptr}});
+  if (const auto front = curve.last ? curve.last->front() : std::nullopt) {
+    json["front"] = block_json(front->whole, last.exponent);
+    for (const FrontBlock& block : front->blocks) {
+      json["front"]["blocks"].push_back(block_json(block, last.exponent));
+    }
+  }
+  return with_validity(std::move(json), curve.indicators());
+}
+
+} // namespace bbpflow
