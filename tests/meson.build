@@ -32,6 +32,7 @@ tests = executable(
   'core/singular_system_test.cpp',
   'core/statistics_test.cpp',
   'dynamics/flow_test.cpp',
+  'dynamics/mean_field_test.cpp',
   'experiments/campaign_test.cpp',
   'experiments/exits_test.cpp',
   'experiments/showcase_study.cpp',
@@ -51,10 +52,14 @@ tests = executable(
   'spectra/weight_test.cpp',
   'tools/campaign_test.cpp',
   'tools/command_test.cpp',
+  'tools/curves_test.cpp',
+  'volterra/coefficients_test.cpp',
+  'volterra/solve_test.cpp',
   include_directories: private_headers,
   cpp_args: [
     '-DBBPFLOW_COMMAND="@0@"'.format(command.full_path()),
     '-DBBPFLOW_LIBRARY_FOLDER="@0@"'.format(fs.parent(library.full_path())),
+    '-DBBPFLOW_FIGURES="@0@"'.format(meson.project_source_root() / 'figures'),
     '-DBBPFLOW_FAKE_MODULE="@0@"'.format(fake_module.full_path()),
   ],
   link_with: fake_gpu,
@@ -64,7 +69,7 @@ tests = executable(
 )
 
 programs = [command, modules, fake_module]
-suites = ['core', 'model', 'dynamics', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
+suites = ['core', 'model', 'dynamics', 'volterra', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
           'campaign', 'contract', 'states', 'memory', 'studies']
 foreach name : suites + (mpi.found() ? ['mpi'] : [])
   test(name, tests, args: '--test-suite=' + name, suite: name, depends: programs, timeout: 1200)

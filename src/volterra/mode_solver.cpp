@@ -19,10 +19,11 @@ int substeps(int row) {
 template <class Scalar>
 ModeSolver<Scalar>::ModeSolver(const ModeSystem& system, const Policy& policy,
                                const ModeSolverOptions& options)
-    : system_(&system), policy_(&policy), options_(options), coefficients_(system),
+    : system_(&system), policy_(&policy), options_(options),
+      coefficients_(system, policy.constant_exponent().has_value()),
       nodes_(system.modes.nodes().size()),
       rows_(
-          std::clamp(static_cast<int>(2.5 - (0.6 * std::log10(options.tolerance))), 4, most_rows)),
+          std::clamp(static_cast<int>(4.5 - (0.6 * std::log10(options.tolerance))), 4, most_rows)),
       state_(Array::Zero((2 * nodes_) + 1)), weights_(state_), slope_(state_), rates_(state_),
       tableau_(most_rows) {
   state_.head(nodes_).setOnes();

@@ -8,6 +8,7 @@
 #include "core/compression.hpp"
 #include "model/noise_equivalent.hpp"
 
+#include <map>
 #include <optional>
 
 namespace bbpflow::detail {
@@ -38,19 +39,26 @@ struct ModeSystem {
   double start_excess = 0; ///< |R/q - 1|, if the start is that of a frame state
 };
 
-/// delta and nu at the nodes. It remembers its last answer, so each solver has its own.
+/// delta and nu at the nodes. It remembers its work, so each solver has its own.
 class NodeCoefficients {
 public:
-  explicit NodeCoefficients(const ModeSystem& system) : system_(&system), noise_(system.noise) {}
+  /// If one exponent will serve many risks, their effect is interpolated in the ridge's logarithm.
+  explicit NodeCoefficients(const ModeSystem& system, bool one_exponent = false)
+      : system_(&system), noise_(system.noise), interpolates_(one_exponent) {}
 
   const ModeCoefficients& at(double exponent, double risk);
 
 private:
+  void compute(double exponent, double ridge);
+  void interpolate(double exponent, double ridge);
+
   const ModeSystem* system_;
   std::optional<NoiseEquivalent> noise_;
+  bool interpolates_;
   double exponent_ = -1;
   double ridge_ = 0;
   ModeCoefficients last_;
+  std::map<double, Matrix> panels_; ///< Chebyshev coefficients of delta above those of nu
 };
 
 } // namespace bbpflow::detail

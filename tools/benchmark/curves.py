@@ -54,8 +54,11 @@ class Modes:
         self.count, self.dim = count, 100 * count
         self.strengths = np.arange(1.0, count + 1) ** -GAMMA
         self.start = 2 * CHI0 * self.strengths**2
-        # The first step removes a thousandth of the first mode's scale.
-        self.eta = 1e-3 * self.start.sum() ** ((1 - EXPONENT) / 2) / self.coefficients()[0][0]
+        # The first step removes a thousandth of the first mode's scale, or less if the noise floor
+        # would then lie above a thousandth of the start.
+        drift, noise = self.coefficients()
+        lowest = 1e-3 ** ((1 - EXPONENT) / 2) / (noise / drift).sum()
+        self.eta = self.start.sum() ** ((1 - EXPONENT) / 2) * min(1e-3 / drift[0], lowest)
 
     def coefficients(self) -> tuple[Array, Array]:
         """2 delta_i and w_i nu_i."""

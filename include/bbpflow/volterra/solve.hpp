@@ -19,7 +19,7 @@ enum class Clock {
 struct VolterraOptions {
   Policy policy;                            ///< a constant, or a schedule as in (6.10)
   Clock clock = Clock::steps;               ///< in which the reports are asked for
-  double tolerance = 1e-8;                  ///< on each step's relative error in the risk
+  double tolerance = 1e-7;                  ///< on each step's relative error in the risk
   Precision precision = Precision::float64; ///< or extended, for reference runs
 };
 
