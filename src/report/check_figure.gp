@@ -1,6 +1,8 @@
 all_links = 'flow meanfield volterra weight gradient hessian exits'
 link_colour(link) = distinct[sum [i = 1:7] (word(all_links, i) eq link ? i : 0)]
 in(link, x) = strcol('link') eq link && strcol('prediction') ne '' ? x : NaN
+# The links that predict the risk come first.
+curves = sum [i = 1:3] (strstrt(links, word(all_links, i)) > 0)
 # Errors in units of the tolerance. One beyond the frame is drawn on it.
 set pointintervalbox 0
 seen = 0
@@ -32,9 +34,9 @@ do for [kind in formats] {
   unset object
   plot 'simulate.csv' using 'step':'risk':(error('risk_se')) \
          with yerrorbars pointtype 6 pointsize 0.5 linecolor 'black' title 'simulation', \
-       for [link in links] for [i = 1:strstrt('flow meanfield volterra', link) > 0] 'check.csv' \
-         using 'step':(in(link, number('prediction'))) \
-         with lines linewidth 1.3 linecolor rgb link_colour(link) title link
+       for [slot = 1:curves] 'check.csv' \
+         using 'step':(in(word(links, slot), number('prediction'))) \
+         with lines linewidth 1.3 linecolor rgb link_colour(word(links, slot)) title word(links, slot)
 
   unset label 1
   unset logscale y

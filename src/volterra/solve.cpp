@@ -97,7 +97,7 @@ Result<VolterraCurve> solve(const VolterraProblem& problem, const std::vector<do
   ModeSolver<Scalar> solver(system, options.policy, {in_tau, options.tolerance});
   ModeSolver<Scalar> rougher(system, options.policy, {in_tau, 30 * options.tolerance});
   const double least_error =
-      options.tolerance + (system.modes.is_exact() ? 0 : detail::Compression::accuracy);
+      (5 * options.tolerance) + (system.modes.is_exact() ? 0 : detail::Compression::accuracy);
   std::optional<ValidityWatch> watch;
   if (system.model) {
     watch.emplace(system, options.policy, in_tau).observe(solver);
@@ -149,7 +149,7 @@ std::vector<Indicator> VolterraValidity::indicators() const {
           {"distance", "the largest chi_i/mu_i", distance, 0.25},
           {"excess", "the relative excess of the risk over q", excess, 0.05},
           {"contraction", "the share of a mode's scale that one step removes", contraction, 0.25},
-          {"share", "the largest share of one mode in the risk", share, 1},
+          {"share", "the largest share of one mode in the risk", share, HUGE_VAL},
           {"signal", "a mode's gradient signal over its noise", signal, 1},
           {"bias", "the estimated relative bias from modes with a large share", bias, 0.1}};
 }

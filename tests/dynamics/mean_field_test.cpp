@@ -155,3 +155,52 @@ TEST_CASE("from a random start, the mean field is within 3 % of training") {
   MESSAGE("largest relative error: ", error);
   CHECK(error < 0.03);
 }
+
+TEST_SUITE_END();
+
+TEST_CASE("a curve without a caveat is within 10 % of training" * doctest::test_suite("studies")) {
+  struct Case {
+    Index dim, width, modes;
+    double gamma, chi0; ///< the start is random if chi0 is zero
+    Index batch;
+    Control control;
+    Index steps;
+  };
+  for (const auto& [dim, width, modes, gamma, chi0, batch, control, last] :
+       std::vector<Case>{{10'000, 128, 128, 0.55, 1e-3, 512, {0, 0.004}, 600},
+                         {10'000, 128, 128, 0.55, 1e-3, 512, {0.5, 0.03}, 600},
+                         {10'000, 128, 128, 0.55, 1e-3, 512, {1, 0.12}, 600},
+                         {10'000, 32, 32, 1, 1e-3, 256, {1, 0.006}, 2000},
+                         {10'000, 32, 32, 1, 1e-3, 256, {0, 0.00125}, 2000},
+                         {10'000, 32, 32, 1, 1e-3, 4, {0, 0.001}, 10'000},
+                         {2000, 32, 32, 0.3, 0.05, 256, {1, 0.025}, 2000},
+                         {2000, 8, 4, 1, 0, 4000, {0, 0.01}, 600},
+                         {2000, 8, 4, 1, 0, 4000, {0, 0.05}, 200},
+                         {1000, 16, 16, 1, 0, 64, {0.5, 0.01}, 2000},
+                         {288, 72, 5, 1, 0, 1024, {1, 0.1}, 300},
+                         {288, 72, 5, 1, 0, 1024, {0, 0.02}, 300}}) {
+    const Teacher teacher = Teacher::power_law(modes, gamma);
+    const FrameState start =
+        chi0 > 0 ? SeparatedState::near_teacher(teacher, dim, chi0 * teacher.strengths()).frame()
+                 : RandomStart{teacher, dim, width}.draw(seed());
+    std::vector<Index> steps;
+    for (Index step = last / 10; step <= last; step += last / 10) {
+      steps.push_back(step);
+    }
+    const LearningCurve simulated =
+        simulate(start, steps, {.policy = control, .batch = batch, .replicas = 8, .seed = seed()})
+            .value();
+    const auto report = [&](const std::string& theory, const auto& predicted) {
+      const double error = largest_error(predicted, simulated);
+      const std::string why = caveat(predicted.indicators());
+      MESSAGE(theory, " at d = ", start.dim(), ", B = ", batch, ", a = ", control.exponent, ": ",
+              error, " ", why);
+      CHECK((error < 0.1 || !why.empty()));
+    };
+    report("mean field", solve_mean_field(start, steps, {control, 0, batch}).value());
+    if (chi0 > 0) {
+      report("Volterra",
+             solve_volterra({start, batch}, {steps.begin(), steps.end()}, {control}).value());
+    }
+  }
+}

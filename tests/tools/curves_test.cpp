@@ -134,8 +134,7 @@ TEST_CASE("a million modes over twelve decades take under a gigabyte" *
 TEST_CASE("on the documented cases check agrees, and disagrees with a wrong step size" *
           doctest::test_suite("studies")) {
   Session session;
-  for (const std::string name :
-       {"check.toml", "check-near.toml", "showcase.toml --steps 300 --replicas 16"}) {
+  for (const std::string name : {"check.toml", "check-near.toml", "showcase.toml --steps 300"}) {
     std::map<std::string, int> counts;
     for (std::uint64_t trial = 0; trial < 20; ++trial) {
       const std::string command = "check --json --config " BBPFLOW_FIGURES "/" + name + " --seed " +

@@ -158,11 +158,16 @@ TEST_CASE("random problems end at their noise floor, within the error estimate")
   Random random;
   for (int trial = 0; trial < 40; ++trial) {
     const Index modes = std::lround(std::exp(random.uniform(0, 8)));
-    const double eps = trial % 4 == 0 ? std::exp(random.uniform(-14, -3)) : 0;
-    const VolterraProblem problem = power_law(
-        modes, random.uniform(0, 3), modes * random.between(1, 100), random.between(1, 5000), eps);
+    VolterraModel model{Teacher::power_law(modes, random.uniform(0, 3)),
+                        modes * random.between(1, 100), random.between(1, 5000)};
+    const Vector start = 1e-3 * model.teacher.strengths();
     const double exponent = random.uniform(0, 0.9);
-    const double floor = problem.initial_risk() * std::exp(random.uniform(-12, 3));
+    const double floor = start.squaredNorm() * std::exp(random.uniform(-5, 10));
+    if (trial % 4 == 0) { // up to the size of the noise at the floor
+      model.eps = std::sqrt(800 * floor / static_cast<double>(model.batch)) *
+                  std::exp(random.uniform(-8, 0));
+    }
+    const VolterraProblem problem(model, start);
     const Control control{exponent, problem.eta_for_floor(exponent, floor)};
     CAPTURE(trial);
     const std::vector<double> steps{10, 1e3, 1e5, 1e7, 1e30};

@@ -10,7 +10,7 @@ struct Indicator {
   std::string name;
   std::string meaning;
   double value = 0;
-  double limit = 0; ///< beyond which the theory is not to be trusted
+  double limit = 0; ///< beyond which the theory is not to be trusted; it may be infinite
 };
 
 /// Names those that are beyond their limits. Empty if none is.

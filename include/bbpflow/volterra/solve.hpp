@@ -43,7 +43,7 @@ struct VolterraPoint {
   double time = 0;
   double tau = 0;
   double risk = 0;
-  /// Of the solver, in the risk: how far a solution at thirty times the tolerance lies from this.
+  /// Of the solver, in the risk, estimated from a solution at thirty times the tolerance.
   double error = 0;
   std::optional<VolterraValidity> validity; ///< absent with coefficients of your own
 };

@@ -80,7 +80,11 @@ std::vector<CheckRow> check_probed_spectrum(const Trial& trial, Link link) {
                           : dim;
   add("edge", found.edge, 0.03 + few_samples + (0.5 * std::pow(side, -2.0 / 3)));
   if (const auto distance = result.value().density_distance; distance && side >= 32) {
-    add("density distance", {0, {*distance, 0}, 1}, 0.03 + (2 / dim));
+    // A gradient's residuals depend on each neuron's input by 1/P, which shifts the bulk that much.
+    const std::vector<double>& edges = result.value().theory.edges;
+    const double shift =
+        matrix == MatrixKind::gradient ? edges.back() / (edges.back() - edges.front()) : 1;
+    add("density distance", {0, {*distance, 0}, 1}, 0.03 + (2 * shift / side));
   }
   return rows;
 }
