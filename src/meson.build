@@ -1,6 +1,13 @@
 fs = import('fs')
 
 sources = files(
+  'control/cost.cpp',
+  'control/denoiser.cpp',
+  'control/mean_field_dynamics.cpp',
+  'control/rules.cpp',
+  'control/searches.cpp',
+  'control/sweeps.cpp',
+  'control/volterra_dynamics.cpp',
   'core/bracket.cpp',
   'core/compression.cpp',
   'core/cpu/backend.cpp',
@@ -17,6 +24,7 @@ sources = files(
   'core/durable_files.cpp',
   'core/files.cpp',
   'core/indicator.cpp',
+  'core/line_fit.cpp',
   'core/minimize.cpp',
   'core/module.cpp',
   'core/number_table.cpp',

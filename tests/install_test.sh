@@ -15,7 +15,7 @@ blocks() {
 
 ln -s "$(find root -type f -name bbpflow)" run
 ln -s "$source_dir/figures" figures
-blocks sh README.md | grep -E '^\./run (flow|simulate|meanfield|volterra|spectrum|exits|check|campaign) ' >commands.sh
+blocks sh README.md | grep -E '^\./run (flow|simulate|meanfield|volterra|control|spectrum|exits|check|campaign) ' >commands.sh
 sh -e commands.sh
 
 package=$(find "$scratch/root" -name bbpflow.pc)

@@ -27,6 +27,7 @@ tests = executable(
   'contract/operations_test.cpp',
   'contract/probe_test.cpp',
   'contract/training_test.cpp',
+  'control/control_test.cpp',
   'core/files_test.cpp',
   'core/random_test.cpp',
   'core/singular_system_test.cpp',
@@ -69,7 +70,7 @@ tests = executable(
 )
 
 programs = [command, modules, fake_module]
-suites = ['core', 'model', 'dynamics', 'volterra', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
+suites = ['core', 'model', 'dynamics', 'volterra', 'control', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
           'campaign', 'contract', 'states', 'memory', 'studies']
 foreach name : suites + (mpi.found() ? ['mpi'] : [])
   test(name, tests, args: '--test-suite=' + name, suite: name, depends: programs, timeout: 1200)

@@ -9,6 +9,7 @@ int run_flow(Arguments& arguments);
 int run_simulate(Arguments& arguments);
 int run_mean_field(Arguments& arguments);
 int run_volterra(Arguments& arguments);
+int run_control(Arguments& arguments);
 int run_spectrum(Arguments& arguments);
 int run_exits(Arguments& arguments);
 int run_check(Arguments& arguments);

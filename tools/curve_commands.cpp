@@ -38,13 +38,13 @@ HeldControl read_held(Arguments& arguments, Control control) {
        {std::pair("exponent", held.exponent), std::pair("eta", held.eta)}) {
     if (!value) {
       arguments.forbid_typed({name}, "best");
-      arguments.resolved().erase(name);
     }
   }
   return held;
 }
 
-BestConstant find_best(const VolterraProblem& problem, Control control, Arguments& arguments) {
+BestConstant find_best(const VolterraProblem& problem, const Control& control,
+                       Arguments& arguments) {
   const HeldControl held = read_held(arguments, control);
   const auto horizon = [&] {
     arguments.forbid_typed({"times", "taus"}, "best");
@@ -56,6 +56,11 @@ BestConstant find_best(const VolterraProblem& problem, Control control, Argument
           : best_for_horizon(problem, horizon(), held).value();
   fmt::print(stderr, "Best is a = {:.4g} with eta = {:.4g}: a risk of {:.6g} after {:.6g} steps.\n",
              best.control.exponent, best.control.eta, best.risk, best.steps);
+  print_caveat(
+      caveat(solve_volterra(problem, {best.steps}, {best.control}).partial().indicators()));
+  // Any command can then run the result from run.json.
+  arguments.resolved()["exponent"] = best.control.exponent;
+  arguments.resolved()["eta"] = best.control.eta;
   return best;
 }
 

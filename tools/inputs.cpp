@@ -92,6 +92,9 @@ Start Inputs::start() {
 }
 
 std::optional<SeparatedState> Inputs::separated_start() {
+  if (arguments_.skipped("mode-table")) {
+    throw InvalidInput("config", "it sets a mode-table, which only volterra can solve");
+  }
   const bool overruled = repeats_recorded_start() || arguments_.on_command_line("state") ||
                          arguments_.on_command_line("init");
   if (!overruled && arguments_.given("chi0") && !arguments_.on_command_line("separated")) {
@@ -200,7 +203,7 @@ Precision Inputs::theory_precision() {
       "precision", {{"double", Precision::float64}, {"extended", Precision::extended}});
 }
 
-Policy Inputs::plain_policy(const std::string& theory) {
+bool Inputs::require_plain_training(const std::string& theory) {
   const std::string optimizer = arguments_.skipped("optimizer").value_or("muon");
   const auto refuse = [&](const std::string& what) {
     throw InvalidInput("config", fmt::format("it sets {}, which {} does not model", what, theory));
@@ -213,7 +216,14 @@ Policy Inputs::plain_policy(const std::string& theory) {
       refuse(name);
     }
   }
-  const bool descends = optimizer == "sgd" && !arguments_.on_command_line("exponent");
+  if (arguments_.skipped("feedback")) {
+    refuse("feedback");
+  }
+  return optimizer == "sgd";
+}
+
+Policy Inputs::plain_policy(const std::string& theory) {
+  const bool descends = require_plain_training(theory) && !arguments_.on_command_line("exponent");
   if (descends) {
     arguments_.resolved()["exponent"] = 1.0;
   }
@@ -288,12 +298,69 @@ void Inputs::read_machine(Options& options) {
   options.threads = small_integer("threads");
 }
 
+SimulationOptions Inputs::replicas() {
+  SimulationOptions options{.replicas = arguments_.integer("replicas"),
+                            .seed = arguments_.seed("seed")};
+  options.first_batch = start_from_file_ ? start_from_file_->batches_drawn : 0;
+  read_machine(options);
+  return options;
+}
+
+DenoiserOptions Inputs::denoiser() {
+  using Source = DenoiserOptions::Source;
+  return {arguments_.choice<Source>(
+              "denoiser", {{"meanfield", Source::mean_field}, {"outliers", Source::outliers}}),
+          arguments_.number("bandwidth")};
+}
+
+Policy Inputs::feedback(double eps, Index batch) {
+  arguments_.forbid("schedule", "feedback");
+  const ClosedLoop loop{arguments_.number("eta"), batch, eps, denoiser()};
+  using Choice = std::variant<Rule, DenoisingFilter>;
+  const auto choice =
+      arguments_.choice<Choice>("feedback", {{"adiabatic", adiabatic_rule()},
+                                             {"local", local_rule()},
+                                             {"amp", amp_rule()},
+                                             {"blockwise", DenoisingFilter::blockwise},
+                                             {"full", DenoisingFilter::full}});
+  if (const auto* filter = std::get_if<DenoisingFilter>(&choice)) {
+    return closed_loop(*filter, arguments_.number("exponent"), loop);
+  }
+  arguments_.forbid("exponent", "feedback");
+  return closed_loop(std::get<Rule>(choice), loop);
+}
+
+Cost Inputs::cost() {
+  const auto terms = [&](const std::string& list, const std::string& weight) {
+    std::vector<CostTerm> found;
+    if (arguments_.given(list)) {
+      for (const Margin margin : named_values(arguments_, list, all_margins, margin_name)) {
+        found.push_back({margin, arguments_.number(weight)});
+      }
+    } else if (arguments_.on_command_line(weight)) {
+      throw InvalidInput(weight, "needs --" + list);
+    }
+    return found;
+  };
+  return {arguments_.number("log-risk-weight"), arguments_.number("risk-weight"),
+          terms("margins", "margin-weight"),    terms("contacts", "contact-weight"),
+          arguments_.number("softness"),        samples()};
+}
+
 SimulationOptions Inputs::training() {
-  SimulationOptions options;
+  if (arguments_.skipped("feedback")) {
+    throw InvalidInput("config", "it sets feedback, which only simulate has");
+  }
+  SimulationOptions options = replicas();
+  options.batch = arguments_.integer("batch");
   const auto optimizer =
       arguments_.choice<Optimizer>("optimizer", {{"muon", Optimizer::muon},
                                                  {"sgd", Optimizer::sgd},
                                                  {"newton-schulz", Optimizer::newton_schulz}});
+  if (optimizer != Optimizer::muon || !arguments_.given("feedback")) {
+    arguments_.forbid("feedback", "optimizer");
+    arguments_.forbid_typed({"denoiser", "bandwidth"}, "feedback");
+  }
   if (optimizer == Optimizer::newton_schulz) {
     arguments_.forbid("eps", "optimizer");
     options.filter = NewtonSchulzFilter{.iterations = small_integer("ns-iterations")};
@@ -301,23 +368,24 @@ SimulationOptions Inputs::training() {
   } else {
     arguments_.forbid("ns-iterations", "optimizer");
     options.filter = power_filter();
-    options.policy = policy(optimizer == Optimizer::sgd ? std::optional(1.0) : std::nullopt);
+    options.policy = optimizer == Optimizer::sgd ? policy(1)
+                     : arguments_.given("feedback")
+                         ? feedback(power_filter().eps.value_or(0), options.batch)
+                         : policy(std::nullopt);
   }
   options.momentum = arguments_.number("momentum");
   options.nesterov = arguments_.flag("nesterov");
   options.weight_decay = arguments_.number("weight-decay");
-  options.batch = arguments_.integer("batch");
   if (arguments_.given("dataset-size")) {
     options.dataset_size = arguments_.integer("dataset-size");
   }
-  options.replicas = arguments_.integer("replicas");
-  options.seed = arguments_.seed("seed");
-  options.first_batch = start_from_file_ ? start_from_file_->batches_drawn : 0;
-  read_machine(options);
   return options;
 }
 
 ExitOptions Inputs::exits(MatrixKind matrix) {
+  if (matrix == MatrixKind::weight && arguments_.resolved().value("separated", false)) {
+    throw InvalidInput("separated", "has a flat bulk, and so no weight exit times");
+  }
   ExitOptions options{
       .simulation = training(),
       .simulate = !arguments_.flag("no-simulation"),

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "bbpflow/dynamics/mean_field.hpp"
+#include "bbpflow/control/schedules.hpp"
 #include "bbpflow/experiments/check.hpp"
 #include "bbpflow/model/state_file.hpp"
-#include "bbpflow/volterra/solve.hpp"
 
 namespace bbpflow::cli {
 
@@ -27,6 +26,12 @@ public:
   /// `matrix` is one of those that matrices() gave.
   ExitOptions exits(MatrixKind matrix);
   CheckOptions check();
+  Cost cost();
+  DenoiserOptions denoiser();
+  /// For confirming a schedule.
+  SimulationOptions replicas();
+  /// Refuses a config file whose training is not plain. True if it names SGD.
+  bool require_plain_training(const std::string& theory);
   SpectrumOptions spectrum(MatrixKind matrix);
   MatrixKind matrix();
   std::vector<MatrixKind> matrices();
@@ -40,6 +45,7 @@ private:
   /// That of a theory of plain training, which a config file may describe.
   Policy plain_policy(const std::string& theory);
   PowerFilter power_filter();
+  Policy feedback(double eps, Index batch);
   Precision theory_precision();
   [[nodiscard]] bool repeats_recorded_start() const;
   Vector near_scales(const Teacher& teacher);

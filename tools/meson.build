@@ -4,6 +4,7 @@ command = executable(
   'campaign_commands.cpp',
   'commands.cpp',
   'config_file.cpp',
+  'control_command.cpp',
   'curve_commands.cpp',
   'grid.cpp',
   'inputs.cpp',

@@ -1,8 +1,8 @@
 #include "option_groups.hpp"
 
+#include "bbpflow/control/schedules.hpp"
 #include "bbpflow/experiments/campaign.hpp"
 #include "bbpflow/experiments/check.hpp"
-#include "bbpflow/volterra/solve.hpp"
 
 #include <fmt/core.h>
 
@@ -26,6 +26,14 @@ const Option steps{"steps", "LIST", "",
 const Option eta{"eta", "X", shown(Control{}.eta), "Step size"};
 const Option batch{"batch", "N", shown(SimulationOptions{}.batch), "Samples in a step"};
 const Option extended_precision{"precision", "WORD", "double", "double or extended"};
+const Option eps{"eps", "X", "",
+                 "Softens the power near zero; set by rule with a flow, otherwise 0"};
+const Option replicas{"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"};
+const Option denoiser{
+    "denoiser", "WORD", "meanfield",
+    "A rule reads the gradient's spectrum from the meanfield, or from its outliers"};
+const Option bandwidth{"bandwidth", "X", shown(DenoiserOptions{}.bandwidth),
+                       "Smoothing of that spectrum, in its logarithm"};
 const Option json{"json", "", "", "Print the JSON summary in place of the table"};
 const Option matrix{"matrix", "WORD", "weight", "weight, gradient or hessian"};
 const Option samples{"samples", "N", "", "Inputs n in a gradient or Hessian; by default 32 d"};
@@ -65,7 +73,7 @@ const OptionGroup filter_options{
     "Filter",
     {{"exponent", "X", shown(Control{}.exponent), "Singular-value power: 0 is Muon, 1 is descent",
       "-a"},
-     {"eps", "X", "", "Softens the power near zero; set by rule with a flow, otherwise 0"},
+     eps,
      {"schedule", "FILE", "", "CSV with the column t, and a, eta or both; linear between rows"}}};
 
 const OptionGroup training_options{
@@ -78,7 +86,7 @@ const OptionGroup training_options{
      {"weight-decay", "X", "0", "Each step shrinks W by 1 - eta X"},
      batch,
      {"dataset-size", "N", "", "Reuse one data set of this size; by default batches are fresh"},
-     {"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"}}};
+     replicas}};
 
 const OptionGroup machine_options{
     "Sampling",
@@ -100,7 +108,14 @@ const OptionGroup flow_options{
      extended_precision,
      save_states}};
 
-const OptionGroup simulate_options{"Simulation", {steps, save_states}};
+const OptionGroup simulate_options{
+    "Simulation",
+    {steps,
+     {"feedback", "WORD", "",
+      "Choose each step's update from its state: adiabatic, local, amp, blockwise or full"},
+     denoiser,
+     bandwidth,
+     save_states}};
 
 const OptionGroup mean_field_options{"Mean field", {steps, eta, batch, json, save_states}};
 
@@ -121,6 +136,41 @@ const OptionGroup volterra_options{
      {"tolerance", "X", shown(VolterraOptions{}.tolerance), "Relative error of one step"},
      extended_precision,
      save_states}};
+
+const OptionGroup control_options{
+    "Control",
+    {{"steps", "N", "", "The horizon; of a list, the last (required)"},
+     eta,
+     batch,
+     eps,
+     {"theory", "WORD", "auto",
+      "volterra or meanfield; auto is the first from --chi0, if it can do"},
+     {"rule", "WORD", "optimal",
+      "optimal, hard, boltzmann, local, amp, adiabatic or fixed (the best constant)"},
+     {"local-weight", "X", shown(Energy{}.local_weight),
+      "Of the local cost J against the price, in hard and boltzmann"},
+     {"beta", "X", shown(Energy{}.beta), "Boltzmann's inverse temperature"},
+     denoiser,
+     bandwidth,
+     {"knots", "N", shown(SweepOptions{}.knots),
+      "Rows of the schedule, at which rules and J are evaluated"},
+     {"most-sweeps", "N", shown(SweepOptions{}.most_sweeps),
+      "Forward-backward rounds before giving up"},
+     {"confirm", "", "", "Also train with the schedule, and with the best constant"},
+     replicas,
+     json}};
+
+const OptionGroup cost_options{
+    "Cost",
+    {{"log-risk-weight", "X", shown(Cost{}.log_risk), "Of the last risk's logarithm"},
+     {"risk-weight", "X", shown(Cost{}.risk), "Of the last risk"},
+     {"margins", "LIST", "",
+      "Penalise last margins below zero: any of weight, gradient, hessian and capture"},
+     {"margin-weight", "X", shown(CostTerm{}.weight), "Of each one's mean over the modes"},
+     {"softness", "X", shown(Cost{}.softness), "Width of that penalty's corner"},
+     {"contacts", "LIST", "", "Penalise the times at which those turn positive, over the horizon"},
+     {"contact-weight", "X", shown(CostTerm{}.weight), "Of each one's mean over the modes"},
+     samples}};
 
 const OptionGroup spectrum_options{
     "Spectrum",
@@ -195,7 +245,8 @@ bool is_option_of_any_command(const std::string& name) {
   return std::ranges::any_of(std::array{&model_options, &filter_options, &training_options,
                                         &machine_options, &output_options, &flow_options,
                                         &simulate_options, &spectrum_options, &exits_options,
-                                        &campaign_options, &volterra_options, &check_options},
+                                        &campaign_options, &volterra_options, &check_options,
+                                        &control_options, &cost_options},
                              [&](const OptionGroup* group) {
                                return std::ranges::count(group->options, name, &Option::name) > 0;
                              });

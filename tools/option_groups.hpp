@@ -15,6 +15,8 @@ extern const OptionGroup flow_options;
 extern const OptionGroup simulate_options;
 extern const OptionGroup mean_field_options;
 extern const OptionGroup volterra_options;
+extern const OptionGroup control_options;
+extern const OptionGroup cost_options;
 extern const OptionGroup spectrum_options;
 extern const OptionGroup exits_options;
 extern const OptionGroup check_options;

@@ -190,7 +190,27 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
   }
 }
 
+void print_summary(const ControlSolution& solution,
+                   const std::optional<Confirmation>& confirmation) {
+  const Prediction& fixed = solution.fixed.prediction;
+  fmt::print(stderr, "After {} sweeps on {} knots, beside the best constant, a = {:.3g}:\n",
+             solution.sweeps, solution.schedule.times().size(), solution.fixed.control.exponent);
+  const auto row = [](const char* name, const Estimate& risk, const Estimate& other,
+                      const Estimate& gain) {
+    fmt::print(stderr, "  {}: a risk of {} against {}, and a gain in cost of {}\n", name,
+               with_error(risk), with_error(other), with_error(gain));
+  };
+  row("predicted", {solution.prediction.risk}, {fixed.risk},
+      {fixed.cost - solution.prediction.cost});
+  if (confirmation) {
+    row("simulated", confirmation->scheduled.risk, confirmation->fixed.risk,
+        confirmation->scheduled.gain_over(confirmation->fixed));
+  }
+  print_validity(solution.prediction.indicators);
+}
+
 void print_summary(const CheckReport& report) {
+  std::string tested;
   for (const Link link : all_links) {
     std::vector<CheckRow> rows;
     std::ranges::copy_if(report.rows, std::back_inserter(rows),
@@ -206,6 +226,7 @@ void print_summary(const CheckReport& report) {
     });
     std::string line = fmt::format("{:<10}{}", link_name(link), verdict_name(verdict));
     if (compared) {
+      tested += fmt::format("{}{}", tested.empty() ? " (compared: " : ", ", link_name(link));
       line += fmt::format(" in {} of {}", std::ranges::count(rows, verdict, &CheckRow::verdict),
                           rows.size());
     }
@@ -217,7 +238,8 @@ void print_summary(const CheckReport& report) {
     }
     fmt::print(stderr, "{}\n", line);
   }
-  fmt::print(stderr, "Verdict: {}.\n", verdict_name(report.verdict()));
+  fmt::print(stderr, "Verdict: {}{}.\n", verdict_name(report.verdict()),
+             tested.empty() ? "" : tested + ")");
 }
 
 void print_summary(const CampaignWork& work, Share share) {

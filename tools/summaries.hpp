@@ -16,6 +16,8 @@ void print_summary(const VolterraProblem& problem, const Policy& policy,
                    const VolterraCurve& curve);
 void print_summary(const FrameState& state, const SpectrumComparison& comparison);
 void print_summary(const FrameState& start, const ExitComparison& comparison, double end);
+void print_summary(const ControlSolution& solution,
+                   const std::optional<Confirmation>& confirmation);
 void print_summary(const CheckReport& report);
 
 void print_summary(const CampaignWork& work, Share share);

@@ -1,6 +1,7 @@
 // The whole library.
 #pragma once
 
+#include "bbpflow/control/schedules.hpp"
 #include "bbpflow/core/files.hpp"
 #include "bbpflow/core/ranks.hpp"
 #include "bbpflow/core/version.hpp"

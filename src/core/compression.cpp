@@ -34,12 +34,13 @@ struct Span {
   Index count = 0;
   double low = HUGE_VAL;
   double high = -HUGE_VAL;
+  bool steep = false;
   Index panel = -1; ///< its number among those that are interpolated
 };
 
 } // namespace
 
-Compression::Compression(const Vector& values) {
+Compression::Compression(const Vector& values, const MatrixRef& weights) {
   if (values.size() <= fewest_worth_compressing) {
     nodes_ = values;
     kept_.resize(values.size());
@@ -58,10 +59,21 @@ Compression::Compression(const Vector& values) {
     Span& span = span_of(position);
     span = {span.count + 1, std::min(span.low, position), std::max(span.high, position)};
   }
+  for (const auto& column : weights.colwise()) {
+    std::vector<double> masses(spans.size());
+    for (Index i = 0; i < values.size(); ++i) {
+      masses[&span_of(positions_[i]) - spans.data()] += column[i];
+    }
+    double below = 0;
+    for (std::size_t i = 2; i < spans.size(); ++i) {
+      below += masses[i - 2];
+      spans[i].steep = spans[i].steep || masses[i] > 1e3 * below;
+    }
+  }
 
   std::vector<double> interpolated;
   for (Span& span : spans) {
-    if (span.count > order) {
+    if (span.count > order && !span.steep) {
       span.panel = std::ssize(interpolated) / order;
       for (const double angle : chebyshev_angles(order)) {
         interpolated.push_back(origin +

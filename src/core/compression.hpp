@@ -14,7 +14,9 @@ class Compression {
 public:
   static constexpr double accuracy = 1e-9;
 
-  explicit Compression(const Vector& values);
+  /// Each column of `weights` will be gathered. A decay's error in a panel is small only against
+  /// the mass well below it, so a panel whose mass dwarfs that keeps its own values too.
+  explicit Compression(const Vector& values, const MatrixRef& weights = Matrix());
 
   [[nodiscard]] const Vector& nodes() const { return nodes_; }
   [[nodiscard]] bool is_exact() const { return panels_.empty(); }

@@ -8,7 +8,7 @@ std::string caveat(const std::vector<Indicator>& indicators) {
   std::string text;
   for (const Indicator& indicator : indicators) {
     if (!(indicator.value <= indicator.limit)) {
-      text += fmt::format("{}{} is {:.2g}, above {}", text.empty() ? "" : "; ", indicator.meaning,
+      text += fmt::format("{}{} is {:.3g}, above {}", text.empty() ? "" : "; ", indicator.meaning,
                           indicator.value, indicator.limit);
     }
   }

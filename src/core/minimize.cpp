@@ -14,7 +14,8 @@ Minimum refine(const std::function<double(double)>& function, Minimum best, doub
   const auto [offset, value] = boost::math::tools::brent_find_minima(
       [&](double x) { return function(best.place + x); }, std::min(a, b) - best.place,
       std::max(a, b) - best.place, bits);
-  return value < best.value ? Minimum{best.place + offset, value} : best;
+  return value < best.value - (1e-12 * std::abs(best.value)) ? Minimum{best.place + offset, value}
+                                                             : best;
 }
 
 } // namespace

@@ -56,16 +56,14 @@ public:
 
   void slope(const State& x, State& out, Scalar time) override {
     const Scalar squared_norm = population_.compute(view(x), gradient_);
-    double exponent = 1;
+    Control control;
     // A trial stage can overshoot wildly. It is rejected below, and no callback should see it.
     const bool sane = squared_norm < 1e88;
     if (sane) {
-      exponent = policy_
-                     .at(std::min(static_cast<double>(time), latest_policy_time_),
-                         [&] { return state(factor(x)); })
-                     .exponent;
+      control = policy_.at(std::min(static_cast<double>(time), latest_policy_time_),
+                           [&] { return state(factor(x)); });
     }
-    if (!sane || !filter_.apply(gradient_, exponent, {.output = -1}, view(out))) {
+    if (!sane || !filter_.apply(gradient_, control, {.output = -1}, view(out))) {
       out.front() = std::numeric_limits<Scalar>::quiet_NaN();
     }
   }

@@ -17,11 +17,13 @@ public:
     const std::vector<Index> strongest = teacher.strongest(width);
     half_learned_ = 0.5 * static_cast<double>(width) * teacher.strengths()(std::span(strongest));
     diffusion_.setZero(half_learned_.size());
+    risk_per_noise_ = 2 * teacher.strengths().squaredNorm() / teacher.strengths().sum() /
+                      static_cast<double>(width);
     // Below this the risk is rounding.
     least_risk_ = 1e-24 * teacher.strengths().squaredNorm();
   }
 
-  /// At a = 1 a step's mean and covariance are exact at any d and B.
+  /// These two are errors of the filter, which a = 1 does not have.
   void add_exponent(double exponent) {
     validity_.aspect = std::max(validity_.aspect, (1 - exponent) * aspect_);
     validity_.inverse_batch = std::max(validity_.inverse_batch, (1 - exponent) * inverse_batch_);
@@ -36,12 +38,18 @@ public:
     }
   }
 
-  /// A share 1/d of the noise would fall on each teacher direction.
-  void add_noise(double noise, const Eigen::ArrayXd& alignments) {
-    if (noise > 0) {
-      diffusion_ += (alignments < half_learned_).select(noise / dim_ / alignments, 0);
-      validity_.diffusion = diffusion_.maxCoeff();
+  /// Call after add_risk(). A share 1/d of the noise would fall on each teacher direction. The map
+  /// also has the noise too small by up to about 12/d, an error that the filter undoes at the rate
+  /// at which the noise renews the risk.
+  void add_noise(double noise, const Eigen::ArrayXd& alignments, double exponent) {
+    if (noise <= 0 || risks_[2] <= least_risk_) {
+      return;
     }
+    diffusion_ += (alignments < half_learned_).select(noise / dim_ / alignments, 0);
+    validity_.diffusion = diffusion_.maxCoeff();
+    const double renewal = std::min(1.0, risk_per_noise_ * noise / risks_[2]);
+    shortfall_ += renewal * ((12 / dim_) - ((1 - exponent) / 2 * shortfall_));
+    validity_.shortfall = std::max(validity_.shortfall, shortfall_);
   }
 
   [[nodiscard]] const MeanFieldValidity& validity() const { return validity_; }
@@ -54,6 +62,8 @@ private:
   Eigen::ArrayXd half_learned_;
   Eigen::ArrayXd diffusion_;
   double least_risk_;
+  double risk_per_noise_; ///< near the teacher
+  double shortfall_ = 0;
   std::array<double, 3> risks_{};
 };
 
@@ -63,7 +73,7 @@ Result<MeanFieldPath> follow(const State& start, const std::vector<Index>& steps
   detail::require_increasing("steps", steps);
   detail::require_between("steps", steps.back(), 0, detail::most_steps);
   detail::require_batch(options.batch);
-  detail::require_non_negative("eps", options.eps);
+  detail::require_between("eps", options.eps, 0, 1e100);
   detail::require_room(start.dim(), start.width(), start.modes());
   detail::require_memory(5 * detail::matrix_bytes(start.modes() + 8, std::ssize(steps)),
                          "ask for fewer steps to be reported");
@@ -78,6 +88,8 @@ Result<MeanFieldPath> follow(const State& start, const std::vector<Index>& steps
     while (taken < step) {
       const Control control =
           options.policy.at_step(static_cast<double>(clock), [&] { return map->state(); });
+      detail::require(!control.filter, "policy",
+                      "sets a filter, but the mean field is that of the power");
       const std::optional<double> noise = map->step(control);
       clock += control.eta;
       ++taken;
@@ -89,7 +101,7 @@ Result<MeanFieldPath> follow(const State& start, const std::vector<Index>& steps
       }
       watch.add_exponent(control.exponent);
       watch.add_risk(map->risk());
-      watch.add_noise(*noise, map->alignments());
+      watch.add_noise(*noise, map->alignments(), control.exponent);
       if (observers.progress) {
         observers.progress(static_cast<double>(taken) / static_cast<double>(steps.back()));
       }
@@ -120,7 +132,8 @@ std::vector<Indicator> MeanFieldValidity::indicators() const {
   return {{"aspect", "(1 - a) P/d", aspect, 0.15},
           {"inverse_batch", "(1 - a)/B", inverse_batch, 0.02},
           {"oscillation", "the risk's bend from step to step", oscillation, 0.02},
-          {"diffusion", "the noise in an overlap before its mode is learned", diffusion, 0.1}};
+          {"diffusion", "the noise in an overlap before its mode is learned", diffusion, 0.1},
+          {"shortfall", "the possible error in log R from a small d", shortfall, 0.1}};
 }
 
 Result<MeanFieldPath> solve_mean_field(const FrameState& start, const std::vector<Index>& steps,
@@ -133,6 +146,8 @@ Result<MeanFieldPath> solve_mean_field(const FrameState& start, const std::vecto
 Result<MeanFieldPath> solve_mean_field(const SeparatedState& start, const std::vector<Index>& steps,
                                        const MeanFieldOptions& options,
                                        const MeanFieldObservers& observers) {
+  const double norm = std::hypot(start.aligned().blueNorm(), start.bulk().blueNorm());
+  detail::require_workable_size(detail::relative_size(norm, start.teacher(), start.width()));
   return follow(start, steps, options, observers);
 }
 

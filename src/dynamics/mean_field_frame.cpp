@@ -9,7 +9,7 @@
 namespace bbpflow::detail {
 namespace {
 
-class FrameMap final : public MeanFieldMap {
+class FrameMap final : public RestartableMap {
 public:
   FrameMap(const FrameState& start, const MeanFieldOptions& options)
       : options_(options), space_(start), state_(start), risk_(start.risk()),
@@ -24,7 +24,7 @@ public:
     backend_->upload(fit_rows(space_.factor(), start.modes(), rows_), factor_);
   }
 
-  std::optional<double> step(Control control) override {
+  std::optional<double> step(const Control& control) override {
     if (!decompose_second_moment()) {
       return std::nullopt;
     }
@@ -53,9 +53,13 @@ public:
                        {.transpose_a = true, .symmetric = true, .alpha = -1, .beta = 1});
     backend_->multiply(bulk, bulk, square_, {.transpose_a = true, .symmetric = true, .beta = 1});
     take_root(bulk);
-    state_ = space_.state(backend_->download(factor_));
-    risk_ = state_.risk();
+    measure(backend_->download(factor_));
     return noise;
+  }
+
+  void restart(const Matrix& factor) override {
+    backend_->upload(factor, factor_);
+    measure(factor);
   }
 
   [[nodiscard]] double risk() const override { return risk_; }
@@ -66,6 +70,11 @@ public:
   [[nodiscard]] FrameState state() const override { return state_; }
 
 private:
+  void measure(const Matrix& factor) {
+    state_ = space_.state(factor);
+    risk_ = state_.risk();
+  }
+
   bool decompose_second_moment() {
     const double trace =
         (population_.compute(factor_, gradient_) / static_cast<double>(state_.width())) -
@@ -121,7 +130,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<MeanFieldMap> make_map(const FrameState& start, const MeanFieldOptions& options) {
+std::unique_ptr<RestartableMap> make_map(const FrameState& start, const MeanFieldOptions& options) {
   require_memory(2 * state_bytes(start.dim(), start.width(), start.modes()),
                  "reduce the width or the number of modes");
   return std::make_unique<FrameMap>(start, options);

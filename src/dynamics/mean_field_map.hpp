@@ -15,13 +15,19 @@ public:
   virtual ~MeanFieldMap() = default;
 
   /// Returns the squared norm of the noise that it adds, or nothing if the weights blow up.
-  virtual std::optional<double> step(Control control) = 0;
+  virtual std::optional<double> step(const Control& control) = 0;
 
   [[nodiscard]] virtual double risk() const = 0;
   [[nodiscard]] virtual Vector overlaps() const = 0;
   /// |W^T theta_i|^2 for the P strongest modes.
   [[nodiscard]] virtual Vector alignments() const = 0;
   [[nodiscard]] virtual FrameState state() const = 0;
+};
+
+/// One that can also be set to another factor of the start's shape and full rank.
+class RestartableMap : public MeanFieldMap {
+public:
+  virtual void restart(const Matrix& factor) = 0;
 };
 
 /// G^T G + S = A^T A + B^T B, with A = gradient G + mixed Y and B = weights Y.
@@ -35,8 +41,9 @@ struct MomentFactors {
 [[nodiscard]] MomentFactors moment_factors(double trace, double risk, Index dim, Index width,
                                            Index batch);
 
-[[nodiscard]] std::unique_ptr<MeanFieldMap> make_map(const FrameState& start,
-                                                     const MeanFieldOptions& options);
+/// The options must outlive the map.
+[[nodiscard]] std::unique_ptr<RestartableMap> make_map(const FrameState& start,
+                                                       const MeanFieldOptions& options);
 [[nodiscard]] std::unique_ptr<MeanFieldMap> make_map(const SeparatedState& start,
                                                      const MeanFieldOptions& options);
 

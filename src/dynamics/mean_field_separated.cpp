@@ -28,7 +28,7 @@ public:
     measure();
   }
 
-  std::optional<double> step(Control control) override {
+  std::optional<double> step(const Control& control) override {
     const Array pull = 2 / width_ * (2 * (aligned_.square() + bulk_.square()) / width_ + trace_);
     const Array along = (pull - 4 / width_ * strengths_) * aligned_;
     const Array across = pull * bulk_;

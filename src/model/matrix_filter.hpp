@@ -1,7 +1,7 @@
 // The one implementation of the filters, for flows, simulations and apply_filter.
 #pragma once
 
-#include "bbpflow/model/filter.hpp"
+#include "bbpflow/model/policy.hpp"
 #include "core/singular_system.hpp"
 
 #include <array>
@@ -27,6 +27,12 @@ public:
   /// Overwrites g. False if g is not finite.
   [[nodiscard]] bool apply(View<Scalar> g, double exponent, const FilterScaling& scaling,
                            View<Scalar> out);
+  /// The same, with the control's own filter if it has one.
+  [[nodiscard]] bool apply(View<Scalar> g, const Control& control, const FilterScaling& scaling,
+                           View<Scalar> out) {
+    return control.filter ? apply(*control.filter, g, control.exponent, scaling, out)
+                          : apply(g, control.exponent, scaling, out);
+  }
 
 private:
   using Wide = SingularSystem<Scalar>::Wide;

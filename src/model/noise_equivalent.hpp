@@ -7,7 +7,7 @@
 
 namespace bbpflow::detail {
 
-inline constexpr Index most_batch = 1'000'000'000'000'000'000;
+inline constexpr Index most_batch = 1'000'000'000'000'000;
 
 void require_batch(Index batch);
 

@@ -13,7 +13,13 @@ using detail::require;
 Control validated(Control control) {
   detail::require_between("exponent", control.exponent, 0, 1);
   detail::require_positive("eta", control.eta);
+  require(!control.filter || control.filter->map, "filter", "has no function");
   return control;
+}
+
+Control without_filter(Control control) {
+  require(!control.filter, "policy", "may set a filter only from a callback");
+  return validated(std::move(control));
 }
 
 } // namespace
@@ -53,7 +59,7 @@ Schedule Schedule::read(const std::filesystem::path& path) {
   return parse(read_file(path), path.string());
 }
 
-Control Schedule::at(double time, Control rest) const {
+Control Schedule::at(double time, const Control& rest) const {
   const Index next = std::ranges::upper_bound(times_, time) - times_.begin();
   const Index before = std::max<Index>(next - 1, 0);
   const Index after = std::min(next, std::ssize(times_) - 1);
@@ -65,10 +71,10 @@ Control Schedule::at(double time, Control rest) const {
   return {.exponent = interpolate(exponents_, rest.exponent), .eta = interpolate(etas_, rest.eta)};
 }
 
-Policy::Policy(Control constant) : constant_(validated(constant)) {}
+Policy::Policy(Control constant) : constant_(without_filter(std::move(constant))) {}
 
 Policy::Policy(Schedule schedule, Control rest)
-    : constant_(validated(rest)), schedule_(std::move(schedule)) {}
+    : constant_(without_filter(std::move(rest))), schedule_(std::move(schedule)) {}
 
 Policy::Policy(Callback callback) : callback_(std::move(callback)) {
   require(callback_ != nullptr, "policy", "has no function");

@@ -65,9 +65,12 @@ inline void require_mode_values(std::string_view name, const Vector& values, Ind
 }
 
 /// The size of the weights, in units of the strongest mode's once it is learned.
+inline double relative_size(double norm, const Teacher& teacher, Index width) {
+  return norm / std::sqrt(static_cast<double>(width) * teacher.strengths().maxCoeff());
+}
+
 inline double relative_size(const FrameState& state) {
-  return state.factor().blueNorm() /
-         std::sqrt(static_cast<double>(state.width()) * state.teacher().strengths().maxCoeff());
+  return relative_size(state.factor().blueNorm(), state.teacher(), state.width());
 }
 
 /// The |W|^2 beyond which a run has diverged, from that of its start.
@@ -75,11 +78,14 @@ inline double blow_up_size(const Teacher& teacher, Index width, double start) {
   return 1e6 * std::max(static_cast<double>(width) * teacher.strengths().sum(), start);
 }
 
-/// Refuses a start whose squares would underflow.
-inline void require_workable_size(const FrameState& start) {
-  const double size = relative_size(start);
+/// Refuses a start of this relative size if its squares would underflow.
+inline void require_workable_size(double size) {
   require(size == 0 || size >= 1e-50, "start",
           "is {:.3g} times the teacher's size, but must be zero or at least 1e-50 times it", size);
+}
+
+inline void require_workable_size(const FrameState& start) {
+  require_workable_size(relative_size(start));
 }
 
 } // namespace bbpflow::detail

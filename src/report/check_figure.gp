@@ -1,10 +1,9 @@
 all_links = 'flow meanfield volterra weight gradient hessian exits'
-link_colour(link) = distinct[sum [i = 1:7] (word(all_links, i) eq link ? i : 0)]
+link_colour(link) = distinct[1 + (sum [i = 2:7] (word(all_links, i) eq link ? i - 1 : 0))]
 in(link, x) = strcol('link') eq link && strcol('prediction') ne '' ? x : NaN
 # The links that predict the risk come first.
 curves = sum [i = 1:3] (strstrt(links, word(all_links, i)) > 0)
 # Errors in units of the tolerance. One beyond the frame is drawn on it.
-set pointintervalbox 0
 seen = 0
 reach = 4
 clipped(x) = x > reach ? reach : x < -reach ? -reach : x
@@ -32,8 +31,9 @@ do for [kind in formats] {
   if (STATS_min > 0 && STATS_max > 10*STATS_min) { set logscale y; set format y '10^{%T}' }
   set key at graph 1,1 top right vertical samplen 2 font ',8'
   unset object
-  plot 'simulate.csv' using 'step':'risk':(error('risk_se')) \
-         with yerrorbars pointtype 6 pointsize 0.5 linecolor 'black' title 'simulation', \
+  plot 'simulate.csv' using 'step':(column('risk') - error('risk_se')):(0):(2*error('risk_se')) \
+         with vectors nohead linecolor 'black' notitle, \
+       'simulate.csv' using 'step':'risk' with points pointtype 6 pointsize 0.5 linecolor 'black' title 'simulation', \
        for [slot = 1:curves] 'check.csv' \
          using 'step':(in(word(links, slot), number('prediction'))) \
          with lines linewidth 1.3 linecolor rgb link_colour(word(links, slot)) title word(links, slot)
@@ -54,8 +54,8 @@ do for [kind in formats] {
     fillstyle solid noborder fillcolor rgb '#e8e8e8'
   set key at graph 1,1 top right horizontal reverse Left samplen 1 width -1 font ',8'
   plot 0 linecolor rgb grey linewidth 0.6 notitle, \
-       for [slot = 1:words(links)] 'check.csv' using (place(slot)):(miss(0)):(bar(0)) \
-         with yerrorbars pointtype 0 linecolor rgb link_colour(word(links, slot)) notitle, \
+       for [slot = 1:words(links)] 'check.csv' using (place(slot)):(miss(0) - bar(0)):(0):(2*bar(0)) \
+         with vectors nohead linecolor rgb link_colour(word(links, slot)) notitle, \
        for [slot = 1:words(links)] 'check.csv' using (place(slot)):(miss(0)):(mark(0)) \
          with points pointtype variable pointsize 0.4 linecolor rgb link_colour(word(links, slot)) notitle, \
        keyentry with points pointtype 7 pointsize 0.4 linecolor rgb grey title 'agrees', \

@@ -34,7 +34,52 @@ Json block_json(const FrontBlock& block, double exponent) {
   return json;
 }
 
+Json estimate_json(const Estimate& estimate) {
+  return {{"value", estimate.value}, {"standard_error", detail::or_null(estimate.standard_error)}};
+}
+
 } // namespace
+
+std::string control_json(const Result<ControlSolution>& result,
+                         const std::vector<KnotDiagnostics>& knots,
+                         const std::optional<Confirmation>& confirmation) {
+  const auto& [schedule, prediction, fixed, sweeps] = result.partial();
+  Json json = detail::json_head("bbpflow-control");
+  json.update({{"status", result.ok() ? "ok" : result.status().message},
+               {"sweeps", sweeps},
+               {"cost", prediction.cost},
+               {"risk", prediction.risk},
+               {"fixed",
+                {{"a", fixed.control.exponent},
+                 {"cost", fixed.prediction.cost},
+                 {"risk", fixed.prediction.risk}}},
+               {"gain", fixed.prediction.cost - prediction.cost},
+               {"simulation", nullptr},
+               {"knots", Json::array()}});
+  if (confirmation) {
+    const auto& [scheduled, constant] = *confirmation;
+    json["simulation"] = {
+        {"cost", estimate_json(scheduled.cost)},
+        {"risk", estimate_json(scheduled.risk)},
+        {"fixed", {{"cost", estimate_json(constant.cost)}, {"risk", estimate_json(constant.risk)}}},
+        {"gain", estimate_json(scheduled.gain_over(constant))}};
+  }
+  for (std::size_t i = 0; i < knots.size(); ++i) {
+    const auto& [local_cost, local_exponent, projection, gibbs] = knots[i];
+    json["knots"].push_back({{"t", schedule.times()[i]},
+                             {"a", schedule.exponents()[i]},
+                             {"local_cost", local_cost},
+                             {"local_a", local_exponent},
+                             {"amp_slope", projection.whole.slope},
+                             {"amp_misfit", projection.whole.misfit},
+                             {"amp_blocks", projection.blocks.size()},
+                             {"gibbs_mean", gibbs.mean},
+                             {"gibbs_spread", gibbs.spread},
+                             {"shadow_price", gibbs.shadow_price},
+                             {"affine_error", gibbs.affine_error}});
+  }
+  return with_validity(std::move(json), prediction.indicators);
+}
 
 std::string curve_json(const MeanFieldPath& path) {
   return with_validity(detail::json_head("bbpflow-meanfield"), path.indicators());

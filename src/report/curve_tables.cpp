@@ -62,6 +62,25 @@ Table curve_table(const VolterraCurve& curve, const std::optional<VolterraEquati
   return table;
 }
 
+Table schedule_table(const Schedule& schedule) {
+  detail::Names names{"t"};
+  std::vector columns{&schedule.times()};
+  for (const auto& [name, column] :
+       {std::pair{"a", &schedule.exponents()}, {"eta", &schedule.etas()}}) {
+    if (!column->empty()) {
+      names.emplace_back(name);
+      columns.push_back(column);
+    }
+  }
+  Table table(names);
+  for (std::size_t row = 0; row < schedule.times().size(); ++row) {
+    for (const auto* column : columns) {
+      table.add((*column)[row]);
+    }
+  }
+  return table;
+}
+
 Table coefficient_table(const ModeCoefficients& coefficients) {
   Table table({"mode", "delta", "nu"});
   for (Index mode = 0; mode < coefficients.drift.size(); ++mode) {

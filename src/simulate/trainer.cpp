@@ -30,7 +30,7 @@ public:
         (unit_ * unit_);
   }
 
-  bool step(Index batch_number, Control control) override {
+  bool step(Index batch_number, const Control& control) override {
     if (layout_.rank == 0) {
       return true; // W = 0 has no gradient
     }
@@ -45,7 +45,7 @@ public:
     const FilterScaling scaling{.input = unit_ * unit_ * unit_,
                                 .output = -control.eta / unit_,
                                 .keep = 1 - (control.eta * weight_decay_)};
-    if (!filter_.apply(gradient_, control.exponent, scaling, weights())) {
+    if (!filter_.apply(gradient_, control, scaling, weights())) {
       return false;
     }
     if (layout_.outside_rows > 0) {

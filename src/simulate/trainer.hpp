@@ -22,7 +22,7 @@ class Trainer {
 public:
   virtual ~Trainer() = default;
   /// False if the weights have blown up.
-  virtual bool step(Index batch_number, Control control) = 0;
+  virtual bool step(Index batch_number, const Control& control) = 0;
   [[nodiscard]] virtual FrameState state() = 0;
   [[nodiscard]] virtual Student student() = 0;
   virtual void save(Snapshot& snapshot) = 0;

@@ -1,5 +1,6 @@
 #include "spectra/prediction.hpp"
 
+#include "core/singular_system.hpp"
 #include "model/shape.hpp"
 
 namespace bbpflow {
@@ -23,11 +24,31 @@ std::string theory_caveat(MatrixKind matrix, const FrameState& state, Index samp
         "unless d is 16 times that, and d = {}",
         std::min(state.width(), state.modes()), dim);
   }
+  if (const double shift = matrix == MatrixKind::gradient ? detail::gradient_bulk_shift(state) : 0;
+      shift > 0.15) {
+    return fmt::format("the residuals depend so much on one neuron that the gradient's edge may be "
+                       "off by {:.0f} %",
+                       100 * shift);
+  }
   const double ratio = static_cast<double>(sample_count(samples, dim)) / static_cast<double>(dim);
   return matrix != MatrixKind::weight && ratio < 8
              ? fmt::format("predicted roots and edges need n/d of at least 8, but n/d = {:.3g}",
                            ratio)
              : "";
+}
+
+// Along a unit vector u, E[r^2 (u . x)^2] = 2R + 4 tau u^T E u + 8 |E u|^2.
+double detail::gradient_bulk_shift(const FrameState& state) {
+  const ThinSvd bulk = thin_svd(state.bulk_factor());
+  if (bulk.values.size() == 0) {
+    return 0;
+  }
+  const auto width = static_cast<double>(state.width());
+  const double trace = (state.factor().squaredNorm() / width) - state.teacher().strengths().sum();
+  const double along = bulk.values[0] * bulk.values[0] / width;
+  const Vector image = bulk.values[0] / width * (state.factor() * bulk.right.col(0));
+  return std::abs(
+      std::sqrt(1 + (((2 * trace * along) + (4 * image.squaredNorm())) / state.risk())) - 1);
 }
 
 namespace detail {

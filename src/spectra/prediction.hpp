@@ -9,6 +9,10 @@
 
 namespace bbpflow::detail {
 
+/// The relative change in the gradient's top edge from what the theory neglects: that the residual
+/// depends on the input along the bulk's largest direction.
+[[nodiscard]] double gradient_bulk_shift(const FrameState& state);
+
 /// Checks the options, and returns n.
 Index checked_samples(const FrameState& state, const TheoryOptions& options);
 

@@ -16,7 +16,7 @@ constexpr double hopeless = 1e3;
 
 /// Minimises `cost` over what is not held, from step sizes whose noise floor is near `risk`.
 detail::Minimum search(const VolterraProblem& problem, const HeldControl& held, double risk,
-                       const std::function<double(Control)>& cost, Control& best) {
+                       const std::function<double(const Control&)>& cost, Control& best) {
   detail::require(held.exponent || problem.model() != nullptr, "exponent",
                   "must be held, since coefficients of your own are for one exponent");
   const auto best_eta = [&](double exponent) -> detail::Minimum {
@@ -39,7 +39,7 @@ detail::Minimum search(const VolterraProblem& problem, const HeldControl& held, 
   return found;
 }
 
-double steps_to(const VolterraProblem& problem, Control control, double risk) {
+double steps_to(const VolterraProblem& problem, const Control& control, double risk) {
   const double end = 1e40 * control.eta;
   const Policy policy(control);
   Solver solver(problem.system(), policy, {.tolerance = tolerance});
@@ -77,7 +77,7 @@ Result<BestConstant> best_for_horizon(const VolterraProblem& problem, double ste
                                       const HeldControl& held) {
   detail::require_between("steps", steps, 1, 1e40);
   BestConstant best{.steps = steps};
-  const auto log_risk = [&](Control control) {
+  const auto log_risk = [&](const Control& control) {
     const Policy policy(control);
     Solver solver(problem.system(), policy, {.tolerance = tolerance});
     return control.eta < problem.stability_limit(control.exponent) &&
@@ -88,16 +88,23 @@ Result<BestConstant> best_for_horizon(const VolterraProblem& problem, double ste
   const detail::Minimum found =
       search(problem, held, problem.initial_risk(), log_risk, best.control);
   best.risk = std::exp(found.value);
+  if (found.value <= std::log(detail::least_risk)) {
+    return {best,
+            {Status::Code::unresolved,
+             fmt::format(
+                 "many controls take the risk below {}; ask for fewer steps, or for a target risk",
+                 detail::least_risk)}};
+  }
   return {best, reached(found, "the risk grows without bound at every control tried; reduce eta")};
 }
 
 Result<BestConstant> best_for_target(const VolterraProblem& problem, double risk,
                                      const HeldControl& held) {
-  detail::require(risk >= 1e50 * detail::least_risk && risk < problem.initial_risk(), "target_risk",
+  detail::require(risk >= detail::least_start && risk < problem.initial_risk(), "target_risk",
                   "must lie between {} and the initial risk, {:.6g}, but is {}",
-                  1e50 * detail::least_risk, problem.initial_risk(), risk);
+                  detail::least_start, problem.initial_risk(), risk);
   BestConstant best{.risk = risk};
-  const auto log_steps = [&](Control control) {
+  const auto log_steps = [&](const Control& control) {
     return std::min(std::log(steps_to(problem, control, risk)), hopeless);
   };
   const detail::Minimum found = search(problem, held, risk, log_steps, best.control);

@@ -134,6 +134,14 @@ void ModeSolver<Scalar>::accept(Scalar length) {
 
 template <class Scalar>
 bool ModeSolver<Scalar>::advance(double end) {
+  if (risk_ == 0 && std::isfinite(policy_->next_breakpoint(position())) &&
+      !(policy_->constant_exponent() && policy_->schedule()->etas().empty())) {
+    status_ = {Status::Code::unresolved,
+               fmt::format("the risk falls below {} at t = {:.6g}, and the rest of the schedule "
+                           "might raise it again",
+                           least_risk, time())};
+    return false;
+  }
   if (risk_ == 0) { // the clock tau runs at 0^((a - 1)/2)
     const double speed = std::pow(0.0, (policy_->at(time(), {}).exponent - 1) / 2);
     state_[2 * nodes_] += (end - position_) * (options_.in_tau ? 1 / speed : speed);

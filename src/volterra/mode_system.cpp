@@ -6,38 +6,43 @@
 namespace bbpflow::detail {
 namespace {
 
-const Vector& checked_drift(const Vector& drift) {
+Compression compress(const VolterraModel& model, const Vector& start) {
+  const Vector& strengths = model.teacher.strengths();
+  require_sizes(model.dim, strengths.size(), strengths.size());
+  require_batch(model.batch);
+  require_between("eps", model.eps, 0, 1e100);
+  require_mode_values("chi0", start, strengths.size());
+  return Compression(strengths, Vector(strengths.cwiseProduct(start)));
+}
+
+Compression compress(const Vector& drift, const Vector& volatility, const Vector& weights,
+                     const Vector& start) {
   require(drift.size() > 0, "delta", "needs at least one mode");
-  require_mode_values("delta", drift, drift.size());
+  for (const auto& [name, values] :
+       {std::pair{"delta", &drift}, {"nu", &volatility}, {"w", &weights}, {"chi0", &start}}) {
+    require_mode_values(name, *values, drift.size());
+  }
   Index slowest = 0;
   const double least = drift.minCoeff(&slowest);
   require(least >= 1e-100, "delta", "must be positive, from 1e-100, but for mode {} is {}",
           slowest + 1, least);
-  return drift;
+  Matrix masses(drift.size(), 2);
+  masses << weights.cwiseProduct(start), weights.cwiseProduct(volatility);
+  return Compression(drift, masses);
 }
 
 void require_some_risk(const Vector& start_weights) {
-  require(start_weights.sum() >= 1e50 * least_risk, "chi0",
+  require(start_weights.sum() >= least_start, "chi0",
           "gives an initial risk of {}, but that must be positive, from {}", start_weights.sum(),
-          1e50 * least_risk);
-}
-
-/// kappa = 8d / (P B). Near the teacher the gradient's noise has the variances kappa q mu_i.
-double noise_level(const VolterraModel& model) {
-  return 8 * static_cast<double>(model.dim) / static_cast<double>(model.batch) /
-         static_cast<double>(model.teacher.modes());
+          least_start);
 }
 
 } // namespace
 
 ModeSystem::ModeSystem(VolterraModel from, Vector scales)
-    : model(std::move(from)), start(std::move(scales)), modes(model->teacher.strengths()) {
+    : model(std::move(from)), start(std::move(scales)), modes(compress(*model, start)) {
   const Vector& strengths = model->teacher.strengths();
   const Index count = strengths.size();
-  require_sizes(model->dim, count, count);
-  require_batch(model->batch);
-  require_non_negative("eps", model->eps);
-  require_mode_values("chi0", start, count);
   counts = modes.gather(Vector::Ones(count));
   start_sums = modes.gather(start);
   noise.emplace(modes.nodes(), counts, model->dim, model->batch);
@@ -53,10 +58,8 @@ ModeSystem::ModeSystem(VolterraModel from, Vector scales)
 }
 
 ModeSystem::ModeSystem(ModeCoefficients own, const Vector& weights, Vector scales)
-    : start(std::move(scales)), gains(std::move(own.volatility)), modes(checked_drift(own.drift)) {
-  require_mode_values("nu", gains, own.drift.size());
-  require_mode_values("w", weights, own.drift.size());
-  require_mode_values("chi0", start, own.drift.size());
+    : start(std::move(scales)), gains(std::move(own.volatility)),
+      modes(compress(own.drift, gains, weights, start)) {
   start_weights = modes.gather(weights.cwiseProduct(start));
   noise_weights = modes.gather(weights.cwiseProduct(gains));
   require_some_risk(start_weights);
@@ -64,7 +67,7 @@ ModeSystem::ModeSystem(ModeCoefficients own, const Vector& weights, Vector scale
 
 const ModeCoefficients& NodeCoefficients::at(double exponent, double risk) {
   const double eps = system_->model && exponent < 1 ? system_->model->eps : 0;
-  const double ridge = eps > 0 ? eps * eps / (noise_level(*system_->model) * risk) : 0;
+  const double ridge = eps > 0 ? eps * eps / (system_->model->noise_level() * risk) : 0;
   if (exponent != exponent_ || ridge != ridge_) {
     exponent_ = exponent;
     ridge_ = ridge;
@@ -84,7 +87,7 @@ void NodeCoefficients::compute(double exponent, double ridge) {
     return;
   }
   const auto width = static_cast<double>(system_->start.size());
-  const double kappa = noise_level(*system_->model);
+  const double kappa = system_->model->noise_level();
   last_.drift = 4 / width * std::pow(kappa, (exponent - 1) / 2) *
                 nodes.cwiseProduct(noise_->gains((1 + exponent) / 2, ridge));
   last_.volatility =

@@ -15,6 +15,7 @@ namespace bbpflow::detail {
 
 /// The range of risks that is followed. Below it a curve is held at zero.
 inline constexpr double least_risk = 1e-250;
+inline constexpr double least_start = 1e-200; ///< or target
 inline constexpr double largest_risk = 1e150;
 
 struct ModeSystem {

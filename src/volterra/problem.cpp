@@ -23,6 +23,11 @@ bool depends_on_risk(const ModeSystem& system, double exponent) {
 
 } // namespace
 
+double VolterraModel::noise_level() const {
+  return 8 * static_cast<double>(dim) / static_cast<double>(batch) /
+         static_cast<double>(teacher.modes());
+}
+
 ModeCoefficients VolterraModel::coefficients(double exponent, double risk) const {
   const ModeSystem system(*this, teacher.strengths());
   const ModeCoefficients nodes = at_nodes(system, exponent, risk);
@@ -68,7 +73,7 @@ double VolterraProblem::initial_risk() const {
   return system_->start_weights.sum();
 }
 
-VolterraEquation VolterraProblem::equation(Control control) const {
+VolterraEquation VolterraProblem::equation(const Control& control) const {
   detail::require(!depends_on_risk(*system_, control.exponent), "eps",
                   "makes the coefficients depend on the risk, so there is no forcing or kernel");
   const ModeCoefficients nodes = at_nodes(*system_, control.exponent, 1);
@@ -90,7 +95,7 @@ double VolterraProblem::eta_for_floor(double exponent, double risk) const {
          system_->noise_weights.dot(nodes.volatility.cwiseQuotient(nodes.drift));
 }
 
-double VolterraProblem::noise_floor(Control control) const {
+double VolterraProblem::noise_floor(const Control& control) const {
   detail::require_positive("eta", control.eta);
   const auto room = [&](double risk) {
     return std::log(eta_for_floor(control.exponent, risk) / control.eta);

@@ -37,17 +37,18 @@ public:
               solver.risk());
     const double sum =
         system_.start_sums.dot(survival.matrix()) + system_.counts.dot(response.matrix());
-    raise(validity_.excess, sum * sum / (2 * solver.risk()));
+    const Eigen::ArrayXd typical =
+        system_.typical_start.array() / (2 * strengths) * survival + response;
+    raise(validity_.excess,
+          ((sum * sum / 2) + (system_.counts.array() * typical.square()).sum()) / solver.risk());
     raise(validity_.contraction, solver.contraction());
     validity_.signal = validity_.share * static_cast<double>(system_.model->batch) /
                        static_cast<double>(system_.model->dim);
   }
 
   const VolterraValidity& at(double position, double risk) {
-    if (risk > 0) {
-      raise(validity_.bias,
-            fuller_.reach(position) ? std::abs((fuller_.risk() / risk) - 1) : HUGE_VAL);
-    }
+    const double fuller = fuller_.reach(position) ? fuller_.risk() : HUGE_VAL;
+    raise(validity_.bias, fuller == risk ? 0 : std::abs((fuller / risk) - 1));
     return validity_;
   }
 

@@ -110,6 +110,12 @@ TEST_CASE("the map keeps null directions null, and names a divergence") {
   const auto result = solve_mean_field(random_state(20, 3, 2), {0, 100}, {Control{1, 50}});
   CHECK(contains(result.status().message, "diverged at step"));
   CHECK(result.partial().points.size() == 1);
+  CHECK_REFUSED(solve_mean_field(SeparatedState::start(teacher, 20, 3, 1e-170), {1}), "1e-50");
+  const SeparatedState close =
+      SeparatedState::near_teacher(teacher, 30, 1e-6 * teacher.strengths());
+  CHECK(contains(
+      caveat(solve_mean_field(close, {200}, {Control{1, 0.03}, 0, 4}).value().indicators()),
+      "small d"));
   CHECK_REFUSED(solve_mean_field(random_state(10, 9, 2), {1}), "P + k = 11");
   CHECK(contains(
       caveat(
@@ -125,7 +131,7 @@ TEST_CASE("near the teacher, the mean field is within 2 % of training and Volter
   const Teacher teacher = Teacher::power_law(128, 0.55);
   const Vector scales = 1e-3 * teacher.strengths();
   const SeparatedState start = SeparatedState::near_teacher(teacher, 10'000, scales);
-  for (const Control control : {Control{0, 0.004}, {0.5, 0.03}, {1, 0.12}}) {
+  for (const Control& control : {Control{0, 0.004}, {0.5, 0.03}, {1, 0.12}}) {
     // One run scatters by 0.2 %.
     const LearningCurve simulated =
         simulate(start.frame(), every_sixty,

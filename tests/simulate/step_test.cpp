@@ -195,7 +195,7 @@ TEST_CASE("the clock sums the step sizes of a schedule or callback") {
 
 TEST_CASE("a diverging run names its step and remedy, and no mean hides it") {
   for (const Precision precision : {Precision::float64, Precision::float32}) {
-    for (const Control control : {Control{1, 30}, Control{0.9, 1e3}, Control{0.5, 1e200}}) {
+    for (const Control& control : {Control{1, 30}, Control{0.9, 1e3}, Control{0.5, 1e200}}) {
       const RandomStart start{Teacher::power_law(2, 1), 50, 4};
       const auto result =
           simulate(start, {0, 100},

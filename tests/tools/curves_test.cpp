@@ -1,4 +1,4 @@
-// meanfield, volterra and check.
+// meanfield, volterra, control and check.
 #include "support/session.hpp"
 
 #include <nlohmann/json.hpp>
@@ -47,8 +47,10 @@ TEST_CASE("volterra prints the library's numbers in any clock, and repeats from 
   CHECK(summary["validity"]["aspect"]["value"] == 0.008);
 
   const Json best =
-      Json::parse(session.ok("volterra" + near + "--steps 300 --best both --json").out);
+      Json::parse(session.ok("volterra" + near + "--steps 300 --best both --json --out b").out);
   CHECK(best["eta"] == best_for_horizon(problem, 300).value().control.eta);
+  CHECK(session.ok("meanfield --config b/run.json --json=false").numbers()(0, 1) ==
+        doctest::Approx(300 * best["eta"].get<double>()));
   CHECK(session.ok("volterra" + near + "--best eta --target-risk 1e-3").numbers()(10, 3) ==
         doctest::Approx(1e-3));
   CHECK(session.run("volterra" + near + "-a 1 --eta 5 --steps 1").status == 1);
@@ -65,6 +67,7 @@ TEST_CASE("volterra prints coefficients, and takes a table of them") {
   CHECK(own.numbers()(0, 3) == doctest::Approx(0.25));
   session.write("own.csv", "delta,nu,w,chi0\n1,-1,1,1\n");
   CHECK(session.ok("volterra --config own/run.json").out == own.out);
+  session.refuses("meanfield --config own/run.json", "only volterra");
   session.refuses("volterra --mode-table own.csv --steps 3", "own.csv: the column nu");
   session.refuses("volterra --steps 3", "--chi0: is required");
   session.refuses("volterra --steps 3 --chi0 0", "--chi0");
@@ -90,6 +93,34 @@ TEST_CASE("meanfield starts where simulate does") {
   }
   CHECK(contains(session.ok("meanfield -a 0 --steps 1").err, "Outside the theory's range"));
   session.refuses("meanfield --steps 1 --separated --chi0 0.1", "drop one");
+}
+
+TEST_CASE("control writes a schedule that the other commands take") {
+  Session session;
+  const std::string problem = near + "--eta 0.05 --steps 200 ";
+  const Outcome schedule = session.ok("control" + problem + "--confirm --replicas 2 --out c");
+  CHECK(schedule.header() == "t,a");
+  CHECK(session.ok("control --config c/run.json").out == schedule.out);
+  const Json summary = Json::parse(read_file(session / "c/control.json"));
+  CHECK(summary["knots"].size() == 33);
+  CHECK(summary["gain"] > 0);
+  const std::string replay = "--schedule c/control.csv ";
+  CHECK(session.ok("volterra" + problem + replay).numbers()(0, 3) == summary["risk"]);
+  CHECK(session.ok("simulate" + problem + replay + "--replicas 2").numbers()(0, 2) ==
+        doctest::Approx(summary["simulation"]["risk"]["value"].get<double>()));
+  session.ok("meanfield" + problem + replay);
+  session.ok("flow --dim 20 --width 3 --modes 2 --times 1 " + replay);
+  session.ok("exits --dim 20 --width 3 --modes 2 --times 1 --replicas 2 " + replay);
+
+  const Matrix fixed = session.ok("control" + problem + "--rule fixed").numbers();
+  CHECK((fixed.col(1).array() == summary["fixed"]["a"].get<double>()).all());
+  session.ok("control --dim 100 --width 2 --modes 2 --init-scale 0.1 --steps 60 --contacts capture "
+             "--rule boltzmann");
+  session.ok("simulate" + near + "--steps 3 --replicas 2 --feedback blockwise --out f");
+  CHECK(session.run("control" + problem + "--most-sweeps 1").status == 1);
+  session.refuses("meanfield --config f/run.json", "feedback");
+  session.refuses("control --steps 10", "--width");
+  session.refuses("simulate --steps 1 --feedback local -a 0", "--exponent");
 }
 
 TEST_CASE("check tells its verdicts apart") {

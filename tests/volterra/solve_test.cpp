@@ -13,7 +13,7 @@ VolterraProblem power_law(Index modes, double gamma, Index dim, Index batch, dou
   return {VolterraModel{teacher, dim, batch, eps}, 1e-3 * teacher.strengths()};
 }
 
-VolterraPoint at_tau(const VolterraProblem& problem, Control control, double tau) {
+VolterraPoint at_tau(const VolterraProblem& problem, const Control& control, double tau) {
   return solve_volterra(problem, {tau}, {control, Clock::tau, 1e-10}).value().points[0];
 }
 
@@ -23,7 +23,7 @@ Vector plain_solution(const VolterraProblem& problem, const Policy& policy, doub
   const VolterraModel& model = *problem.model();
   const Index modes = model.teacher.modes();
   const auto slope = [&](double, const Matrix& state) -> Matrix {
-    const auto [exponent, eta] = policy.at(state(modes), {});
+    const auto [exponent, eta, filter] = policy.at(state(modes), {});
     const Vector scales = state.topRows(modes);
     const double risk = 2 * model.teacher.strengths().dot(scales);
     const double speed = eta * std::pow(risk, (exponent - 1) / 2);
@@ -82,7 +82,7 @@ TEST_CASE("both solvers match the closed form of two modes at a = 1") {
 
 TEST_CASE("the two solvers agree, and each converges at its order") {
   const VolterraProblem problem = power_law(40, 1, 2000, 64);
-  for (const Control control : {Control{0, 0.002}, {0.5, 0.02}, {1, 0.03}}) {
+  for (const Control& control : {Control{0, 0.002}, {0.5, 0.02}, {1, 0.03}}) {
     CAPTURE(control.exponent);
     const double end = 2 / problem.model()->coefficients(control.exponent).drift[0];
     const VolterraPoint exact = at_tau(problem, control, end);
@@ -180,6 +180,25 @@ TEST_CASE("random problems end at their noise floor, within the error estimate")
     CHECK(relative_error(curve.points.back().risk, floor) < 1e-4);
     CHECK(relative_error(problem.noise_floor(control), floor) < 1e-4);
   }
+}
+
+TEST_CASE("compression stays right where the slowest modes have no weight") {
+  const Vector drift = Vector::LinSpaced(1000, 1, 10);
+  const Vector start = (drift.array() > 5).cast<double>();
+  const VolterraProblem problem({drift, Vector::Zero(1000)}, Vector::Ones(1000), start);
+  CHECK(relative_error(at_tau(problem, {1, 1}, 10).risk,
+                       start.dot((-20 * drift).array().exp().matrix())) < 1e-6);
+}
+
+TEST_CASE("a risk that underflows hides neither a bias nor the rest of a schedule") {
+  CHECK(contains(caveat(solve_volterra(power_law(1, 1, 10'000, 1024), {1e5}, {Control{1, 0.03}})
+                            .value()
+                            .indicators()),
+                 "bias"));
+  const VolterraProblem problem = power_law(4, 0, 1000, 1024);
+  const Policy late(Schedule({1e4, 1e4}, {1, 0}, {0.1, 0.004}));
+  CHECK(solve_volterra(problem, {1e6}, {late}).status().code == Status::Code::unresolved);
+  CHECK(!best_for_horizon(problem, 1e6, {.exponent = 1}).ok());
 }
 
 TEST_CASE("without noise the risk reaches zero in finite time, and stays there") {

@@ -1,6 +1,7 @@
-"""The mode equations over twelve decades of steps, beside SciPy; and the mean field beside NumPy."""
+"""The mode equations beside SciPy, the cost of a schedule, and the mean field beside NumPy."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -158,6 +159,25 @@ def compare_volterra_with_scipy(command: Path, counts: list[int]) -> None:
     print("|---|---|---|---|---|")
     for count in counts:
         compare_volterra(command, count)
+
+
+def time_schedules(command: Path) -> None:
+    print("\nA schedule for k = 1000 and 1e5 steps, over the time of one forward solve\n")
+    print("| Rule | time | at a constant a | under the schedule |\n|---|---|---|---|")
+    problem = {"dim": 10**5, "modes": 1000, "gamma": 0.75, "chi0": 1e-4, "steps": 10**5}
+    seconds = partial(product.seconds, command, **problem)
+    for rule in ["optimal", "boltzmann"]:
+        with tempfile.TemporaryDirectory() as folder:
+            seconds("control", rule=rule, out=folder)
+            sweep, constant, scheduled = median_seconds(
+                [
+                    partial(seconds, "control", rule=rule),
+                    partial(seconds, "volterra", exponent=0.8),
+                    partial(seconds, "volterra", schedule=Path(folder, "control.csv")),
+                ],
+                15,
+            )
+        print(f"| {rule} | {sweep:.3g} s | {sweep / constant:.0f} | {sweep / scheduled:.1f} |")
 
 
 def mean_field(factor: Array, strengths: Array, dim: int, eta: float, steps: int) -> float:

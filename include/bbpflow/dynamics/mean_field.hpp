@@ -26,6 +26,7 @@ struct MeanFieldValidity {
   /// The relative variance that the dropped fluctuations give a mode's overlap before it is
   /// learned.
   double diffusion = 0;
+  double shortfall = 0; ///< the error in log R that the noise's terms in 1/d may have added up to
 
   [[nodiscard]] std::vector<Indicator> indicators() const;
 };

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "bbpflow/model/filter.hpp"
 #include "bbpflow/model/frame_state.hpp"
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +17,8 @@ namespace bbpflow {
 struct Control {
   double exponent = 0.5;
   double eta = 0.03;
+  /// From a callback only: it replaces the run's filter for this step.
+  std::shared_ptr<const CustomFilter> filter;
 };
 
 /// The exponent, the step size or both against flow time: linear between rows, constant beyond
@@ -33,7 +37,7 @@ public:
   [[nodiscard]] const std::vector<double>& etas() const { return etas_; }
 
   /// `rest`, with whatever the schedule sets at this time.
-  [[nodiscard]] Control at(double time, Control rest = {}) const;
+  [[nodiscard]] Control at(double time, const Control& rest = {}) const;
 
 private:
   std::vector<double> times_;

@@ -2,11 +2,10 @@
 // count from 1 here.
 #pragma once
 
-#include "bbpflow/dynamics/mean_field.hpp"
+#include "bbpflow/control/schedules.hpp"
 #include "bbpflow/experiments/campaign.hpp"
 #include "bbpflow/experiments/check.hpp"
 #include "bbpflow/report/table.hpp"
-#include "bbpflow/volterra/solve.hpp"
 
 namespace bbpflow {
 
@@ -24,6 +23,13 @@ namespace bbpflow {
 /// Those, with the solver's error, the noise floor, the stability limit and the last front.
 [[nodiscard]] std::string curve_json(const VolterraProblem& problem, const Policy& policy,
                                      const VolterraCurve& curve);
+
+/// A file that Schedule::read takes.
+[[nodiscard]] Table schedule_table(const Schedule& schedule);
+/// `knots` may be empty.
+[[nodiscard]] std::string control_json(const Result<ControlSolution>& result,
+                                       const std::vector<KnotDiagnostics>& knots,
+                                       const std::optional<Confirmation>& confirmation);
 
 [[nodiscard]] Table check_table(const CheckReport& report);
 [[nodiscard]] std::string check_json(const CheckReport& report);

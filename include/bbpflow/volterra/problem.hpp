@@ -24,6 +24,8 @@ struct VolterraModel {
   Index batch = 1024;
   double eps = 0; ///< of the power filter
 
+  /// kappa = 8d / (P B). The gradient's noise has the variances kappa q mu_i.
+  [[nodiscard]] double noise_level() const;
   /// They depend on the risk only if eps > 0.
   [[nodiscard]] ModeCoefficients coefficients(double exponent, double risk = 1) const;
 };
@@ -47,9 +49,9 @@ public:
   [[nodiscard]] double initial_risk() const;
 
   /// Its forcing and kernel. With eps > 0 and a < 1 there are none.
-  [[nodiscard]] VolterraEquation equation(Control control) const;
+  [[nodiscard]] VolterraEquation equation(const Control& control) const;
   /// The limit of q, which is infinite beyond the stability limit.
-  [[nodiscard]] double noise_floor(Control control) const;
+  [[nodiscard]] double noise_floor(const Control& control) const;
   /// The eta whose noise floor is this risk.
   [[nodiscard]] double eta_for_floor(double exponent, double risk) const;
   /// The eta from which q grows without bound. It is finite only at a = 1.

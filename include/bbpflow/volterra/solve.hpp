@@ -25,14 +25,14 @@ struct VolterraOptions {
 
 /// What the mode equations of a model take to be small, at its largest so far.
 struct VolterraValidity {
-  double aspect = 0;      ///< k/d
-  double distance = 0;    ///< chi_i / mu_i
-  double excess = 0;      ///< of the risk over q, relatively: (sum_i chi_i)^2 / 2q
+  double aspect = 0;   ///< k/d
+  double distance = 0; ///< chi_i / mu_i
+  double excess = 0; ///< of the risk over q, relatively: (sum_i chi_i^2 + (sum_i chi_i)^2 / 2) / q
   double contraction = 0; ///< the share of a chi_i that one step removes
   double share = 0;       ///< w_i chi_i / q
   double signal = 0;      ///< a mode's squared mean gradient over its noise: B/d times its share
   /// The last two add to a mode's gradient what (4.1) drops. This is the relative change in the
-  /// risk on putting it back to first order, so it estimates how far low the curve lies.
+  /// risk on putting it back to first order, at the reports, so it estimates how far low they lie.
   double bias = 0;
 
   [[nodiscard]] std::vector<Indicator> indicators() const;

@@ -38,8 +38,8 @@ double Trial::whitening() const {
 }
 
 Policy with_eta_times(const Policy& policy, double factor) {
-  const auto scaled = [factor](Control control) {
-    return Control{control.exponent, factor * control.eta};
+  const auto scaled = [factor](const Control& control) {
+    return Control{control.exponent, factor * control.eta, control.filter};
   };
   if (policy.has_callback()) {
     return Policy([=](double time, const Policy::CurrentState& state) {
@@ -58,6 +58,10 @@ Policy with_eta_times(const Policy& policy, double factor) {
 }
 
 CheckRow judged(CheckRow row, const Comparison& comparison) {
+  if (!(comparison.tolerance <= largest_tolerance)) {
+    return left_out(row,
+                    fmt::format("its finite-size error may pass {} %", 100 * largest_tolerance));
+  }
   const double scale = comparison.scale;
   row.prediction = comparison.prediction;
   row.estimate = comparison.estimate;

@@ -12,7 +12,6 @@ namespace bbpflow::detail {
 namespace {
 
 constexpr double least_tolerance = 0.01;
-constexpr double largest_tolerance = 0.25;
 /// What noise and finite steps may do to the risk where the flow is still checked.
 constexpr double flow_range = 0.05;
 
@@ -20,7 +19,8 @@ constexpr double flow_range = 0.05;
 struct Path {
   Matrix values;
   std::vector<std::vector<Indicator>> indicators;
-  std::vector<double> times;
+  std::vector<double> times; ///< of the mean field, like the next
+  std::vector<double> shortfalls;
   std::string failure;
 };
 
@@ -67,6 +67,7 @@ private:
     const auto result = solve_mean_field(start, steps, options, {record});
     for (const MeanFieldPoint& point : result.partial().points) {
       path.indicators.push_back(point.validity.indicators());
+      path.shortfalls.push_back(point.validity.shortfall);
     }
     path.failure = result.status().message;
     return path;
@@ -86,7 +87,8 @@ private:
   }
 
   [[nodiscard]] double mean_field_tolerance(Index report) const {
-    return least_tolerance + (descent(maps_, report) * rate_allowance());
+    return least_tolerance + (descent(maps_, report) * rate_allowance()) +
+           maps_[0].shortfalls[report];
   }
 
   /// Why the paths say nothing at this report. Indicators count at their median over the starts.
@@ -118,10 +120,6 @@ private:
   [[nodiscard]] CheckRow paired(const CheckRow& row, const std::vector<Path>& paths,
                                 Index observable, Index report, double tolerance,
                                 bool absolute = false) const {
-    if (!(tolerance <= largest_tolerance)) {
-      return left_out(row,
-                      fmt::format("its finite-size error may pass {} %", 100 * largest_tolerance));
-    }
     RunningMean simulated;
     RunningMean differences;
     for (std::size_t i = 0; i < trial_.simulated.size(); ++i) {
@@ -172,6 +170,9 @@ std::vector<CheckRow> CurveCheck::weight_rows() const {
   const CheckRow all{Link::weight, "outliers", trial_.steps[report]};
   if (const std::string why = objection(maps_, report); !why.empty()) {
     return {left_out(all, why)};
+  }
+  if (!(mean_field_tolerance(report) <= largest_tolerance)) {
+    return {left_out(all, "the mean field holds at none of the steps")};
   }
   std::vector<CheckRow> rows;
   for (Index j = 0; j < std::min(checked_eigenvalues, first_.modes()); ++j) {

@@ -8,6 +8,9 @@ namespace bbpflow::detail {
 /// The outermost weight eigenvalues that are compared.
 inline constexpr Index checked_eigenvalues = 3;
 
+/// A theory that needs more than this does not apply.
+inline constexpr double largest_tolerance = 0.25;
+
 /// The risk; then those eigenvalues, their residues, and 1 for each that is an outlier.
 [[nodiscard]] Vector observe(const FrameState& state, bool with_spectrum);
 

@@ -1,6 +1,8 @@
 // The links of the sampled spectra, and of the exit times.
+#include "bbpflow/spectra/weight.hpp"
 #include "experiments/check/links.hpp"
 #include "experiments/sampling.hpp"
+#include "spectra/prediction.hpp"
 
 #include <fmt/core.h>
 
@@ -65,26 +67,26 @@ std::vector<CheckRow> check_probed_spectrum(const Trial& trial, Link link) {
   };
   const SpectrumAgreement found = agreement(result.value());
   for (const SpectrumAgreement::Root& root : found.roots) {
-    // The theory takes each root as isolated, but m close ones of a gradient spread by sqrt(m/d).
+    // The theory takes each root as isolated, but m close ones spread by about sqrt(m/d).
     const auto neighbours = std::ranges::count_if(found.roots, [&](const auto& other) {
-      return matrix == MatrixKind::gradient && &other != &root &&
-             std::abs((other.value.predicted / root.value.predicted) - 1) < 0.2;
+      return &other != &root && std::abs((other.value.predicted / root.value.predicted) - 1) < 0.2;
     });
+    const double spread = std::sqrt(static_cast<double>(neighbours) / dim) *
+                          std::abs(root.value.predicted) / root.value.scale;
     add(fmt::format("root {}", root.number + 1), root.value,
-        tolerance + std::sqrt(static_cast<double>(neighbours) / dim));
+        tolerance + (matrix == MatrixKind::gradient ? spread : spread / 2));
     add(fmt::format("residue {}", root.number + 1), root.residue, tolerance + 0.02);
   }
   // A finite matrix's last value falls short of the edge by a power -2/3 of its narrower side.
   const double side = matrix == MatrixKind::gradient
                           ? std::min<double>(dim, static_cast<double>(state.width()))
                           : dim;
-  add("edge", found.edge, 0.03 + few_samples + (0.5 * std::pow(side, -2.0 / 3)));
+  const double shift = matrix == MatrixKind::gradient ? gradient_bulk_shift(state) : 0;
+  add("edge", found.edge, 0.03 + few_samples + (0.5 * std::pow(side, -2.0 / 3)) + shift);
   if (const auto distance = result.value().density_distance; distance && side >= 32) {
-    // A gradient's residuals depend on each neuron's input by 1/P, which shifts the bulk that much.
     const std::vector<double>& edges = result.value().theory.edges;
-    const double shift =
-        matrix == MatrixKind::gradient ? edges.back() / (edges.back() - edges.front()) : 1;
-    add("density distance", {0, {*distance, 0}, 1}, 0.03 + (2 * shift / side));
+    add("density distance", {0, {*distance, 0}, 1},
+        0.03 + (2 / side) + (shift * edges.back() / (edges.back() - edges.front())));
   }
   return rows;
 }
@@ -99,6 +101,11 @@ std::vector<CheckRow> check_exits(const Trial& trial, double end) {
   }
   const SimulationOptions& training = trial.options.simulation;
   const FrameState first = trial.first();
+  if (const Spectrum weights = weight_spectrum(first);
+      weights.edges.empty() ||
+      (weights.bulk.size() > 1 && weights.edges[0] > (1 - 1e-9) * weights.edges[1])) {
+    return {left_out(all, "the start's bulk is flat or absent, so only noise can set its edge")};
+  }
   const double noise =
       first.gradient_noise() / first.gradient().squaredNorm() / static_cast<double>(training.batch);
   const double delay = noise * (1 + (2 * trial.whitening())) / 8;
@@ -119,16 +126,21 @@ std::vector<CheckRow> check_exits(const Trial& trial, double end) {
   std::vector<CheckRow> rows;
   for (Index mode = 0; mode < first.modes(); ++mode) {
     const double time = exits.theory->exit_times[mode].value;
-    if (time >= 20 * step && time <= 0.8 * end && exits.ratios[mode]) {
-      const Estimate& ratio = *exits.ratios[mode];
-      const auto error =
-          ratio.standard_error ? std::optional(time * *ratio.standard_error) : std::nullopt;
+    if (time < 20 * step || time > 0.8 * end) {
+      continue;
+    }
+    std::vector<double> ratios; // one that never exits counts as exiting at the end
+    for (Index i = 0; i < training.replicas; ++i) {
+      if (const double predicted = exits.theory->replicas[i].exit_times[mode];
+          predicted > 0 && predicted < end) {
+        ratios.push_back(time * std::min(end, exits.simulation->replicas[i].exit_times[mode]) /
+                         predicted);
+      }
+    }
+    if (!ratios.empty()) {
       rows.push_back(
-          judged({all.link, fmt::format("exit time {}", mode + 1)}, {time / factor,
-                                                                     {time * ratio.value, error},
-                                                                     training.replicas,
-                                                                     time / factor,
-                                                                     0.07 + delay}));
+          judged({all.link, fmt::format("exit time {}", mode + 1)},
+                 {time / factor, median(ratios), std::ssize(ratios), time / factor, 0.07 + delay}));
     }
   }
   return rows.empty()
