@@ -36,8 +36,13 @@ public_headers = include_directories('include')
 private_headers = include_directories('src')
 
 subdir('src')
-subdir('tools')
-subdir('tests')
+if get_option('python') != 'wheel'
+  subdir('tools')
+  subdir('tests')
+endif
+if get_option('python') != ''
+  subdir('python')
+endif
 
 install_subdir('include/bbpflow', install_dir: get_option('includedir'))
 import('pkgconfig').generate(

@@ -114,7 +114,7 @@ sources = files(
 )
 
 scripts = {}
-foreach name : ['style', 'exit_figure', 'spectrum_figure', 'check_figure']
+foreach name : ['style', 'exit_figure', 'spectrum_figure', 'check_figure', 'recipe_style']
   scripts += {name: fs.read('report' / name + '.gp')}
 endforeach
 sources += configure_file(
@@ -124,6 +124,18 @@ sources += configure_file(
 )
 
 compiler.has_header('Spectra/SymEigsSolver.h', required: true)
+
+library_dependencies = [
+  eigen,
+  boost,
+  fmt,
+  json,
+  dependency('xtensor', include_type: 'system'),
+  dependency('boost', modules: 'context', include_type: 'system'),
+  dependency('dl'),
+  dependency('openmp'),
+  dependency('threads'),
+]
 
 exports = meson.current_source_dir() / 'exports.map'
 library = shared_library(
@@ -136,17 +148,7 @@ library = shared_library(
   ],
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
   link_depends: exports,
-  dependencies: [
-    eigen,
-    boost,
-    fmt,
-    json,
-    dependency('xtensor', include_type: 'system'),
-    dependency('boost', modules: 'context', include_type: 'system'),
-    dependency('dl'),
-    dependency('openmp'),
-    dependency('threads'),
-  ],
+  dependencies: library_dependencies,
   version: meson.project_version(),
   install: true,
 )

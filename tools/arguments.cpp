@@ -84,7 +84,10 @@ bool Arguments::on_command_line(const std::string& name) const {
 
 void Arguments::forbid(const std::string& name, const std::string& other) const {
   if (on_command_line(name) || (given(name) && !on_command_line(other))) {
-    throw InvalidInput(name, fmt::format("has no effect with this --{}; drop one of them", other));
+    throw InvalidInput(name,
+                       given(other) || !values_.at(other).text.empty()
+                           ? fmt::format("has no effect with this --{}; drop one of them", other)
+                           : "has no effect without --" + other);
   }
 }
 

@@ -109,7 +109,7 @@ int run_spectrum(Arguments& arguments) {
     arguments.forbid_typed({"method"}, "matrix");
     const SpectrumOptions options = inputs.spectrum(matrix);
     print_caveat(theory_caveat(matrix, state, options.probe.samples));
-    comparison = compare_spectra(state, options).value();
+    comparison = compare_spectra(state, options, run.progress()).value();
     arguments.record_automatic("samples", comparison.samples);
   }
   run.computed();

@@ -39,9 +39,9 @@ Json to_json(const toml::node& node) {
 
 } // namespace
 
-Json read_toml(const std::filesystem::path& file) {
+Json parse_toml(const std::string& text, const std::filesystem::path& file) {
   try {
-    return to_json(toml::parse(read_file(file)));
+    return to_json(toml::parse(text));
   } catch (const toml::parse_error& error) {
     throw InvalidInput(file,
                        fmt::format("line {}: {}", error.source().begin.line, error.description()));
@@ -92,7 +92,7 @@ ConfigFile read_config_file(const std::filesystem::path& file) {
   if (file.extension() == ".json") {
     record = read_run_record(file);
   } else {
-    record["options"] = normalized(read_toml(file), file);
+    record["options"] = normalized(parse_toml(read_file(file), file), file);
   }
   if (record.contains("points") || record["options"].contains("case")) {
     throw InvalidInput(file, "describes a grid; run it with bbpflow campaign");

@@ -15,7 +15,7 @@ ConfigFile read_config_file(const std::filesystem::path& file);
 // Its steps, which a campaign's grid also takes.
 
 /// With the keys in the file's order.
-Json read_toml(const std::filesystem::path& file);
+Json parse_toml(const std::string& text, const std::filesystem::path& file);
 /// With each option under its long name.
 Json normalized(const Json& options, const std::filesystem::path& file);
 /// From the "options", "automatic" and "inputs" of a run's record.

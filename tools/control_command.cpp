@@ -1,3 +1,4 @@
+#include "bbpflow/core/files.hpp"
 #include "commands.hpp"
 #include "number_lists.hpp"
 #include "run.hpp"
@@ -10,10 +11,9 @@ ControlProblem read_problem(Arguments& arguments, Inputs& inputs) {
   inputs.require_plain_training("a sweep");
   const Cost cost = inputs.cost();
   const double eps = arguments.given("eps") ? arguments.number("eps") : 0;
-  const bool suits_volterra =
-      arguments.given("chi0") && eps == 0 && cost.margins.empty() && cost.contacts.empty();
-  const bool by_volterra = arguments.choice<bool>(
-      "theory", {{"auto", suits_volterra}, {"volterra", true}, {"meanfield", false}});
+  const bool suits = arguments.given("chi0") && suits_volterra(cost, eps);
+  const bool by_volterra =
+      arguments.choice<bool>("theory", {{"auto", suits}, {"volterra", true}, {"meanfield", false}});
   arguments.record_automatic("theory", by_volterra ? "volterra" : "meanfield");
   using Theory = decltype(ControlProblem::theory);
   return {by_volterra ? Theory(inputs.volterra_problem()())
@@ -32,43 +32,38 @@ int run_control(Arguments& arguments) {
   SweepOptions options{.knots = arguments.integer("knots"),
                        .most_sweeps = arguments.integer("most-sweeps"),
                        .denoiser = inputs.denoiser()};
-  const Rule best_constant = [&, best = std::optional<double>()](const Situation&) mutable {
-    return *(best = best ? best : best_fixed(problem).value().control.exponent);
-  };
-  const auto rule = arguments.choice<Rule>("rule", {{"optimal", nullptr},
-                                                    {"hard", hard_rule(energy)},
-                                                    {"boltzmann", boltzmann_rule(energy)},
-                                                    {"local", local_rule()},
-                                                    {"amp", amp_rule()},
-                                                    {"adiabatic", adiabatic_rule()},
-                                                    {"fixed", best_constant}});
   const auto training = arguments.flag("confirm") ? std::optional(inputs.replicas()) : std::nullopt;
-  if (!training && arguments.on_command_line("replicas")) {
-    throw InvalidInput("replicas", "needs --confirm");
+  if (!training) {
+    arguments.forbid_typed({"replicas", "engine", "device", "precision"}, "confirm");
+  }
+  if (problem.cost.margins.empty()) {
+    arguments.forbid_typed({"softness"}, "margins");
   }
 
-  Run run("control", arguments, inputs, {"control.csv", "control.json"});
+  Run run("control", arguments, inputs, {"control.csv", "control.json", "knots.csv", "energy.csv"});
   options.progress = run.progress();
   const Result<ControlSolution> result =
-      rule ? follow_rule(problem, rule, options) : optimal_schedule(problem, options);
+      schedule_by_name(problem, arguments.text("rule"), energy, options);
   const ControlSolution& solution = result.partial();
   Status status = result.status();
-  if (status.code == Status::Code::diverged) {
+  if (solution.sweeps == 0) {
     throw ComputationFailed(status.message);
   }
   std::optional<Confirmation> confirmation;
   if (training) {
-    const Result<Confirmation> trained = confirm(problem, solution, *training);
+    const Result<Confirmation> trained = confirm(problem, solution, *training, run.progress());
     confirmation = trained.ok() ? std::optional(trained.value()) : std::nullopt;
     status = status.ok() ? trained.status() : status;
   }
-  const auto knots = arguments.flag("json") || arguments.given("out")
-                         ? diagnose(problem, solution.schedule, energy, options).partial()
-                         : std::vector<KnotDiagnostics>{};
+  if (arguments.given("out")) {
+    const auto knots = diagnose(problem, solution.schedule, energy, options).partial();
+    write_file(run.staging() / "knots.csv", knot_table(solution.schedule, knots).csv());
+    write_file(run.staging() / "energy.csv", energy_table(solution.schedule, knots).csv());
+  }
   run.computed();
   print_summary(solution, confirmation);
-  return run.finish(schedule_table(solution.schedule).csv(),
-                    control_json(result, knots, confirmation), status);
+  return run.finish(schedule_table(solution.schedule).csv(), control_json(result, confirmation),
+                    status);
 }
 
 } // namespace bbpflow::cli

@@ -1,4 +1,5 @@
 // The predicted learning curves.
+#include "bbpflow/core/files.hpp"
 #include "bbpflow/volterra/best_constant.hpp"
 #include "commands.hpp"
 #include "number_lists.hpp"
@@ -9,6 +10,9 @@
 
 namespace bbpflow::cli {
 namespace {
+
+const std::vector<std::string> volterra_files{"volterra.csv", "volterra.json", "modes.csv",
+                                              "front.csv"};
 
 /// The one list of reports that counts: that of the command line, or else a config file's first.
 std::pair<Clock, std::vector<double>> read_reports(Arguments& arguments) {
@@ -64,6 +68,17 @@ BestConstant find_best(const VolterraProblem& problem, const Control& control,
   return best;
 }
 
+void write_last_modes(const VolterraProblem& problem, const Policy& policy,
+                      const VolterraCurve& curve, const std::filesystem::path& folder) {
+  if (problem.model() != nullptr && curve.last) {
+    write_file(folder / "modes.csv", mode_table(problem, *curve.last).csv());
+    const double exponent = policy.at(curve.points.back().time, {}).exponent;
+    write_file(folder / "front.csv", front_table(problem.model()->teacher,
+                                                 curve.last->front().value_or(Front{}), exponent)
+                                         .csv());
+  }
+}
+
 int print_coefficients(Arguments& arguments, Inputs& inputs) {
   arguments.forbid_typed(
       {"best", "target-risk", "mode-scales", "kernel", "json", "schedule", "save-states"},
@@ -74,7 +89,7 @@ int print_coefficients(Arguments& arguments, Inputs& inputs) {
                            (arguments.given("eps") && arguments.number("eps") != 0);
   const auto problem = needs_start ? std::optional(inputs.volterra_problem()()) : std::nullopt;
   const VolterraModel model = problem ? *problem->model() : inputs.volterra_model();
-  Run run("volterra", arguments, inputs, {"volterra.csv", "volterra.json"});
+  Run run("volterra", arguments, inputs, volterra_files);
   const ModeCoefficients coefficients =
       model.coefficients(exponent, problem ? problem->initial_risk() : 1);
   run.computed();
@@ -132,7 +147,7 @@ int run_volterra(Arguments& arguments) {
     throw InvalidInput("kernel", "exists only at a constant exponent and step size");
   }
 
-  Run run("volterra", arguments, inputs, {"volterra.csv", "volterra.json"});
+  Run run("volterra", arguments, inputs, volterra_files);
   const VolterraProblem problem = build_problem();
   if (arguments.given("best")) {
     const BestConstant best = find_best(problem, options.policy.at(0, {}), arguments);
@@ -162,6 +177,9 @@ int run_volterra(Arguments& arguments) {
   run.computed();
   const VolterraCurve& curve = result.partial();
   print_summary(problem, options.policy, curve);
+  if (arguments.given("out")) {
+    write_last_modes(problem, options.policy, curve, run.staging());
+  }
   return run.finish(curve_table(curve, equation, scales).csv(),
                     curve_json(problem, options.policy, curve), result.status());
 }

@@ -1,5 +1,6 @@
 #include "grid.hpp"
 
+#include "bbpflow/core/files.hpp"
 #include "run_record.hpp"
 
 #include <fmt/core.h>
@@ -122,7 +123,8 @@ Grid recorded_grid(const Json& record, const Arguments& arguments) {
 Grid read_grid(const std::filesystem::path& file, const Arguments& arguments) {
   return file.extension() == ".json"
              ? recorded_grid(read_run_record(file), arguments)
-             : Expander(file, arguments).expand(normalized(read_toml(file), file));
+             : Expander(file, arguments)
+                   .expand(normalized(parse_toml(read_file(file), file), file));
 }
 
 } // namespace bbpflow::cli

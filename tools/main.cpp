@@ -59,6 +59,11 @@ std::vector<Command> commands() {
        {&check_options, &model_options, &filter_options, &training_options, &machine_options,
         &output_options},
        run_check},
+      {"figure",
+       "A figure of the paper by its number, all of them, or one from your own recipe",
+       {&figure_options},
+       run_figure,
+       "FIGURES"},
       {"campaign",
        "Those measurements over the grid in a TOML file; the same command resumes",
        {&campaign_options, &model_options, &filter_options, &training_options, &machine_options},
@@ -118,6 +123,19 @@ int fail(const std::string& message, int status) {
 }
 
 } // namespace
+
+int run_configured(const std::string& name, const ConfigFile& config,
+                   const std::filesystem::path& file) {
+  for (const Command& command : commands()) {
+    if (command.name == name && command.operands.empty()) {
+      Arguments arguments(command.name, command.description, "", command.groups, {});
+      arguments.apply(config, file);
+      return command.run(arguments);
+    }
+  }
+  throw InvalidInput(file, fmt::format("'{}' is not a command that a recipe can run", name));
+}
+
 } // namespace bbpflow::cli
 
 int main(int argc, char** argv) {

@@ -1,11 +1,20 @@
+# The command carries its figure recipes, so it needs no search for them.
+recipes = ''
+foreach name : ['01-front', '02-tail', '03-bulk', '04-clocks', '05-weights', '06-hessian',
+                '07-boltzmann', '08-exponents', '09-online', '10-reuse', '11-modes', '12-dimension']
+  recipes += '{"' + name + '", R"recipe(' + fs.read('../figures/recipes' / name + '.toml') + ')recipe"},'
+endforeach
+
 command = executable(
   'bbpflow',
+  configure_file(input: 'recipes.hpp.in', output: 'recipes.hpp', configuration: {'recipes': recipes}),
   'arguments.cpp',
   'campaign_commands.cpp',
   'commands.cpp',
   'config_file.cpp',
   'control_command.cpp',
   'curve_commands.cpp',
+  'figure_command.cpp',
   'grid.cpp',
   'inputs.cpp',
   'main.cpp',

@@ -218,6 +218,14 @@ const OptionGroup check_options{
      format,
      title}};
 
+const OptionGroup figure_options{
+    "Figure",
+    {{"out", "DIR", "gallery", "Each figure gets a folder in this one"},
+     {"overwrite", "", "", "Replace an earlier figure and its runs"},
+     {"format", "LIST", "png", "Of png, pdf and svg"},
+     {"seed", "N", "", "Overrules that of every run"},
+     {"threads", "N", "", "The same; by default all cores"}}};
+
 const OptionGroup campaign_options{
     "Campaign",
     {{"config", "FILE", "", "The same as FILE: a grid in TOML, or a run.json to repeat"},

@@ -20,6 +20,7 @@ extern const OptionGroup cost_options;
 extern const OptionGroup spectrum_options;
 extern const OptionGroup exits_options;
 extern const OptionGroup check_options;
+extern const OptionGroup figure_options;
 extern const OptionGroup campaign_options;
 extern const OptionGroup merge_options;
 

@@ -206,7 +206,8 @@ void print_summary(const ControlSolution& solution,
     row("simulated", confirmation->scheduled.risk, confirmation->fixed.risk,
         confirmation->scheduled.gain_over(confirmation->fixed));
   }
-  print_validity(solution.prediction.indicators);
+  print_caveat(solution.prediction.caveat);
+  print_caveat(fixed.caveat.empty() ? "" : "for the best constant, " + fixed.caveat);
 }
 
 void print_summary(const CheckReport& report) {

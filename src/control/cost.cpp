@@ -120,6 +120,26 @@ void CostMeter::observe(Index step, const FrameState& state) {
 
 } // namespace detail
 
+namespace {
+
+std::string spectral_caveat(const Cost& cost, const FrameState& state) {
+  for (const auto* terms : {&cost.margins, &cost.contacts}) {
+    for (const CostTerm& term : *terms) {
+      if (term.margin == Margin::capture) {
+        continue;
+      }
+      if (std::string why =
+              theory_caveat(static_cast<MatrixKind>(term.margin), state, cost.samples);
+          !why.empty()) {
+        return why;
+      }
+    }
+  }
+  return {};
+}
+
+} // namespace
+
 const char* margin_name(Margin margin) {
   return margin == Margin::capture ? "capture" : matrix_name(static_cast<MatrixKind>(margin));
 }
@@ -149,8 +169,9 @@ Result<Prediction> predict_cost(const ControlProblem& problem, const Policy& pol
   detail::validate(problem);
   if (const auto* volterra = std::get_if<VolterraProblem>(&problem.theory)) {
     const auto result = solve_volterra(*volterra, {static_cast<double>(problem.steps)}, {policy});
-    const double risk = result.ok() ? result.value().points[0].risk : HUGE_VAL;
-    return {{detail::risk_cost(problem, risk), risk, result.partial().indicators()},
+    const double risk = result.ok() ? result.value().points[0].risk : 0;
+    return {{detail::risk_cost(problem, risk), risk, result.partial().indicators(),
+             caveat(result.partial().indicators())},
             result.status()};
   }
   const auto& [start, batch, eps] = std::get<MeanFieldProblem>(problem.theory);
@@ -158,11 +179,16 @@ Result<Prediction> predict_cost(const ControlProblem& problem, const Policy& pol
   detail::CostMeter meter(problem, start.width());
   std::vector<Index> steps(problem.cost.contacts.empty() ? 1 : problem.steps + 1);
   std::iota(steps.begin(), steps.end(), problem.steps + 1 - std::ssize(steps));
+  std::string spectral;
   const auto observe = [&](Index step, double, const FrameState& state) {
     meter.observe(step, state);
+    spectral = step == problem.steps ? spectral_caveat(problem.cost, state) : "";
   };
   const auto result = solve_mean_field(start, steps, {policy, eps, batch}, {observe});
-  return {{meter.cost(), meter.risk(), result.partial().indicators()}, result.status()};
+  const std::string own = caveat(result.partial().indicators());
+  return {{meter.cost(), meter.risk(), result.partial().indicators(),
+           own + (own.empty() || spectral.empty() ? "" : "; ") + spectral},
+          result.status()};
 }
 
 Result<FixedControl> best_fixed(const ControlProblem& problem, bool with_best_eta) {
@@ -202,7 +228,8 @@ Estimate SimulatedCost::gain_over(const SimulatedCost& other) const {
   return gain.estimate();
 }
 
-Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOptions training) {
+Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOptions training,
+                                    const std::function<void(double)>& progress) {
   detail::validate(problem);
   const auto as_frame = [](const VolterraProblem& volterra) {
     const VolterraModel& model = *volterra.model();
@@ -218,6 +245,8 @@ Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOpt
   const detail::Footprint bytes = detail::validate(given.start, training);
   detail::require_steps({problem.steps}, training);
 
+  detail::SharedProgress shown(progress, static_cast<double>(training.replicas) *
+                                             static_cast<double>(problem.steps + 1));
   SimulatedCost result;
   RunningMean costs;
   RunningMean risks;
@@ -228,6 +257,7 @@ Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOpt
         Replica replica = replica_on(backend, given.start, training, number);
         detail::CostMeter meter(problem, given.start.width());
         do {
+          shown.add(1);
           if (meter.wants(replica.steps())) {
             meter.observe(replica.steps(), replica.state());
           }

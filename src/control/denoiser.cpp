@@ -119,8 +119,8 @@ Denoiser Denoiser::at(const FrameState& state, Index batch, double eps,
   if (options.source == DenoiserOptions::Source::mean_field) {
     return smoothed(signal_and_bulk(state, batch), options.bandwidth, eps);
   }
-  const std::string why = theory_caveat(MatrixKind::gradient, state, batch);
-  require(why.empty(), "denoiser", "{}", why);
+  require(batch / 8 >= state.dim(), "denoiser",
+          "the outliers' theory needs a batch of 8 d, but B = {} and d = {}", batch, state.dim());
   const Spectrum spectrum =
       gradient_spectrum(state, {{.samples = batch, .density_points = 64}}).value();
   return smoothed(signal_and_bulk(spectrum, state.width()), options.bandwidth, eps);
@@ -191,8 +191,7 @@ CustomFilter Denoiser::filter_through(const Array& logarithms) const {
   return {[self = *this, shape, mean_square](double value, double exponent) {
     const Array& grid = self.log_values_;
     const double x = std::log(value);
-    const Index above = std::clamp<Index>(
-        std::upper_bound(grid.begin(), grid.end(), x) - grid.begin(), 1, grid.size() - 1);
+    const Index above = std::clamp<Index>((grid <= x).count(), 1, grid.size() - 1);
     const double share = std::min(1.0, (x - grid[above - 1]) / (grid[above] - grid[above - 1]));
     const double logarithm =
         x < grid[0] ? shape[0] + x - grid[0] : std::lerp(shape[above - 1], shape[above], share);

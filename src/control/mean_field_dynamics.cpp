@@ -17,8 +17,8 @@ Vector step_times(const ControlProblem& problem) {
   constexpr double most_coordinates = 500;
   constexpr double most_work = 2e6;
   require(coordinates <= most_coordinates, "width",
-          "a sweep of the mean field takes P (k + (P + 1)/2) up to {}, but it is {}; near the "
-          "teacher, --chi0 takes any size",
+          "a sweep of the mean field takes P (k + (P + 1)/2) up to {}, but it is {}; the Volterra "
+          "equation takes any size, from --chi0 with eps = 0 and a cost of the risk alone",
           most_coordinates, coordinates);
   require(coordinates * static_cast<double>(problem.steps) <= most_work, "steps",
           "a sweep of the mean field takes up to {:.0f} at this width",
@@ -119,7 +119,8 @@ private:
 
   /// The finest scale of the state is that of its bulk.
   template <class Function>
-  Matrix derivative(Matrix factor, double relative_nudge, const Function& function) const {
+  [[nodiscard]] Matrix derivative(Matrix factor, double relative_nudge,
+                                  const Function& function) const {
     const Index modes = given_.start.modes();
     const double nudge = relative_nudge * std::max(factor.bottomRows(factor.cols()).norm() /
                                                        static_cast<double>(factor.cols()),

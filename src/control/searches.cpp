@@ -148,7 +148,6 @@ void settle_rule(Sweep& sweep, const Rule& rule, const SweepOptions& options, Se
       continue;
     }
     sound = exponents;
-    sweep.backward();
     const Array miss = Array::NullaryExpr(exponents.size(), [&](Index knot) {
       return rule(sweep.situation(knot)) - exponents[knot];
     });
@@ -165,8 +164,7 @@ void settle_rule(Sweep& sweep, const Rule& rule, const SweepOptions& options, Se
   exponents = sound;
   search.status = not_converged(
       search,
-      fmt::format("the rule still moves an exponent by {:.2g}; allow more sweeps, or lower beta",
-                  size));
+      fmt::format("the rule still moves an exponent by {:.2g}; allow more sweeps or knots", size));
 }
 
 } // namespace bbpflow::detail

@@ -17,13 +17,13 @@ public:
   double forward(const Vector& exponents);
   /// Its gradient, for the last forward().
   Vector backward();
-  /// With a price only after backward(). That has the shape of one step's, tilted to the gradient's
+  /// Along the last forward(). Its price has the shape of one step's, tilted to the gradient's
   /// slope so that it stands for all the knot's steps.
   [[nodiscard]] Situation situation(Index knot);
   /// The share of the horizon that a knot stands for.
   [[nodiscard]] double share(Index knot) const;
 
-  /// Applies the rule at each knot as the path gets there. Nothing if it asks for a price.
+  /// A first guess: the rule at each knot as the path gets there. Nothing if it asks for a price.
   std::optional<Vector> forward_under(const Rule& rule);
 
 private:

@@ -3,6 +3,7 @@
 #include "core/require.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace bbpflow {
 namespace detail {
@@ -28,6 +29,7 @@ Sweep::Sweep(const ControlProblem& problem, std::vector<double> knots, const Swe
   require_between("substeps", options.substeps, 1, most_volterra_steps / this->knots());
   require_between("most_sweeps", options.most_sweeps, 1, 1'000'000);
   require_increasing("schedule", knots_);
+  require_between("bandwidth", options.denoiser.bandwidth, 0.01, 10);
   require(knots_.front() == 0 && std::abs((knots_.back() / horizon(problem)) - 1) < 1e-9,
           "schedule", "must run from t = 0 to the horizon, {}", horizon(problem));
   require(!is_volterra(problem) || options.denoiser.source == DenoiserOptions::Source::mean_field,
@@ -36,10 +38,14 @@ Sweep::Sweep(const ControlProblem& problem, std::vector<double> knots, const Swe
                   ? volterra_dynamics(problem, knots_, options.substeps, options.denoiser.bandwidth)
                   : mean_field_dynamics(problem, options.denoiser);
 
+  if (!is_volterra(problem)) {
+    const auto& [start, batch, eps] = std::get<MeanFieldProblem>(problem.theory);
+    static_cast<void>(Denoiser::at(start, batch, eps, options.denoiser)); // refuses before the work
+  }
+
   const Vector& times = dynamics_->times();
   for (const double time : knots_) {
-    const Index after =
-        std::lower_bound(times.begin(), times.end(), time * (1 - 1e-12)) - times.begin();
+    const Index after = (times.array() < time * (1 - 1e-12)).count();
     knot_steps_.push_back(std::min(after, dynamics_->steps() - 1));
   }
   step_shares_.resize(dynamics_->steps());
@@ -56,6 +62,7 @@ Schedule Sweep::schedule(const Vector& exponents) const {
 }
 
 double Sweep::forward(const Vector& exponents) {
+  gradient_.resize(0);
   return dynamics_->forward([&](Index step) {
     return std::lerp(exponents[step_knots_[step]], exponents[step_knots_[step] + 1],
                      step_shares_[step]);
@@ -79,6 +86,9 @@ Situation Sweep::situation(Index knot) {
       problem_.teacher(), [=, this] { return dynamics_->denoiser(step); },
       [=, this] { return dynamics_->outstanding(step); },
       [=, this](double exponent) {
+        if (gradient_.size() == 0) {
+          backward();
+        }
         const double tilt = (gradient_[knot] / share(knot)) - (repeats * step_gradient_[step]);
         return (repeats * dynamics_->price(step, exponent)) + (tilt * exponent);
       });
@@ -122,7 +132,8 @@ Result<ControlSolution> solve(const ControlProblem& problem, SweepOptions option
     return {{sweep->schedule(search.exponents)}, fixed.status()};
   }
   const auto resolves = [&](const Prediction& exact) {
-    const double scale = problem.cost.log_risk + (problem.cost.risk * exact.risk);
+    const double scale =
+        problem.cost.log_risk + (problem.cost.risk * (exact.risk + negligible_risk(problem)));
     return !is_volterra(problem) ||
            std::abs(sweep->forward(search.exponents) - exact.cost) <= 0.01 * scale;
   };
@@ -140,9 +151,12 @@ Result<ControlSolution> solve(const ControlProblem& problem, SweepOptions option
     improve(*sweep, options, search);
     const Schedule schedule = sweep->schedule(search.exponents);
     const Result<Prediction> exact = predict_cost(problem, {schedule, {.eta = problem.eta}});
-    const ControlSolution solution{schedule, exact.partial(), fixed.value(), search.sweeps};
-    if (!exact.ok() || !search.status.ok() || resolves(exact.value())) {
-      return {solution, search.status.ok() ? exact.status() : search.status};
+    if (!exact.ok()) {
+      return {{schedule, {}, fixed.value()}, exact.status()};
+    }
+    const ControlSolution solution{schedule, exact.value(), fixed.value(), search.sweeps};
+    if (!search.status.ok() || resolves(exact.value())) {
+      return {solution, search.status};
     }
     if (!refine()) {
       return {solution,
@@ -198,12 +212,32 @@ Result<ControlSolution> follow_rule(const ControlProblem& problem, const Rule& r
   return detail::solve(
       problem, options,
       [&](detail::Sweep& sweep, const SweepOptions& current, detail::Search& search) {
-        if (const auto exponents = sweep.forward_under(rule)) {
-          search.exponents = *exponents;
-        } else {
-          settle_rule(sweep, rule, current, search);
+        if (search.sweeps == 0) {
+          search.exponents = sweep.forward_under(rule).value_or(search.exponents);
         }
+        settle_rule(sweep, rule, current, search);
       });
+}
+
+Result<ControlSolution> schedule_by_name(const ControlProblem& problem, const std::string& rule,
+                                         const Energy& energy, const SweepOptions& options) {
+  const std::map<std::string, Rule> rules{{"hard", hard_rule(energy)},
+                                          {"boltzmann", boltzmann_rule(energy)},
+                                          {"local", local_rule()},
+                                          {"amp", amp_rule()},
+                                          {"adiabatic", adiabatic_rule()}};
+  if (rule == "optimal") {
+    return optimal_schedule(problem, options);
+  }
+  if (rule == "fixed") {
+    return detail::solve(
+        problem, options,
+        [](detail::Sweep&, const SweepOptions&, detail::Search& search) { search.sweeps = 1; });
+  }
+  detail::require(rules.contains(rule), "rule",
+                  "must be optimal, hard, boltzmann, local, amp, adiabatic or fixed, but is '{}'",
+                  rule);
+  return follow_rule(problem, rules.at(rule), options);
 }
 
 Result<Sensitivity> cost_gradient(const ControlProblem& problem, const Schedule& schedule,
@@ -243,17 +277,23 @@ Result<std::vector<KnotDiagnostics>> diagnose(const ControlProblem& problem,
     const Denoiser& denoiser = now.denoiser();
     knots.push_back({denoiser.cost(schedule.exponents()[knot]), denoiser.best_exponent(),
                      denoiser.projection(), gibbs_law(now, energy)});
+    const double gauge = now.price(schedule.exponents()[knot]);
+    for (const double a : Vector::LinSpaced(41, 0, 1).eval()) {
+      knots.back().profile.push_back({a, denoiser.signal_scale(a), denoiser.bulk_scale(a),
+                                      denoiser.cost(a), now.price(a) - gauge});
+    }
   };
   const Status status = visit_knots(problem, schedule, read, options);
   return {std::move(knots), status};
 }
 
 Result<Confirmation> confirm(const ControlProblem& problem, const ControlSolution& solution,
-                             SimulationOptions training) {
+                             SimulationOptions training,
+                             const std::function<void(double)>& progress) {
   training.policy = {solution.schedule, {.eta = problem.eta}};
-  const Result<SimulatedCost> scheduled = simulate_cost(problem, training);
+  const Result<SimulatedCost> scheduled = simulate_cost(problem, training, progress);
   training.policy = solution.fixed.control;
-  const Result<SimulatedCost> fixed = simulate_cost(problem, training);
+  const Result<SimulatedCost> fixed = simulate_cost(problem, training, progress);
   return {{scheduled.partial(), fixed.partial()},
           scheduled.ok() ? fixed.status() : scheduled.status()};
 }

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace bbpflow::detail {
+namespace bbpflow {
 
 std::string why_flow_does_not_apply(const SimulationOptions& options) {
   if (options.dataset_size) {
@@ -25,6 +25,9 @@ std::string why_flow_does_not_apply(const SimulationOptions& options) {
   return {};
 }
 
+} // namespace bbpflow
+
+namespace bbpflow::detail {
 namespace {
 
 std::string why_no_theory(const ExitOptions& options) {

@@ -6,9 +6,6 @@
 
 namespace bbpflow::detail {
 
-/// Why the population flow does not model this training; empty if it does.
-[[nodiscard]] std::string why_flow_does_not_apply(const SimulationOptions& options);
-
 /// A comparison that has passed its checks. Both sides have the same starts and filter.
 class ExitProblem {
 public:

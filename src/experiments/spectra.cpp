@@ -171,8 +171,8 @@ Spectrum sample_spectrum(const Student& student, const Probe& probe, const Spect
   return detail::sample_on(crew.lone_backend(), student, probe, theory, true);
 }
 
-Result<SpectrumComparison> compare_spectra(const FrameState& state,
-                                           const SpectrumOptions& options) {
+Result<SpectrumComparison> compare_spectra(const FrameState& state, const SpectrumOptions& options,
+                                           const std::function<void(double)>& progress) {
   detail::require(options.matrix != MatrixKind::weight, "matrix",
                   "the weights have no samples to compare");
   detail::require_between("probes", options.probes, 0, 100'000);
@@ -203,12 +203,14 @@ Result<SpectrumComparison> compare_spectra(const FrameState& state,
     return {std::move(result), theory.status()};
   }
 
+  detail::SharedProgress shown(progress, static_cast<double>(options.probes));
   std::vector<std::pair<double, double>> points;
   detail::for_each_replica(
       options.probes, *crew,
       [&](Index number, const detail::AnyBackend& backend) {
         Probe own = probe;
         own.draw += number;
+        shown.add(1);
         return sample_with_measure(backend, state, own, result.theory);
       },
       [&](Sample sample) {

@@ -35,6 +35,10 @@ SeparatedState SeparatedState::near_teacher(Teacher teacher, Index dim, const Ve
   return {std::move(teacher), dim, std::move(aligned), (width * mode_scales).cwiseSqrt()};
 }
 
+bool SeparatedState::is_near_teacher() const {
+  return width() == modes() && aligned_.cwiseAbs2().isApprox(width() * teacher_.strengths(), 1e-14);
+}
+
 FrameState SeparatedState::frame() const {
   detail::require_shape(dim_, width(), modes());
   Matrix factor = Matrix::Zero(modes() + width(), width());

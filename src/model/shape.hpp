@@ -56,7 +56,7 @@ inline void require_mode_values(std::string_view name, const Vector& values, Ind
   constexpr double largest = 1e80;
   require(values.size() == modes, name, "has {} values for {} modes", values.size(), modes);
   for (Index i = 0; i < modes; ++i) {
-    if (!(values[i] >= 0 && values[i] <= largest)) {
+    if (std::isnan(values[i]) || values[i] < 0 || values[i] > largest) {
       throw InvalidInput(std::string(name),
                          fmt::format("must lie between 0 and {}, but for mode {} is {}", largest,
                                      i + 1, values[i]));

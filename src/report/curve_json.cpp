@@ -6,12 +6,13 @@ namespace {
 
 using detail::Json;
 
-std::string with_validity(Json json, const std::vector<Indicator>& indicators) {
+std::string with_validity(Json json, const std::vector<Indicator>& indicators,
+                          const std::optional<std::string>& own_caveat = {}) {
   json["validity"] = Json::object();
   for (const Indicator& indicator : indicators) {
     json["validity"][indicator.name] = {{"value", indicator.value}, {"limit", indicator.limit}};
   }
-  json["caveat"] = detail::or_null(caveat(indicators));
+  json["caveat"] = detail::or_null(own_caveat.value_or(caveat(indicators)));
   return json.dump(2) + '\n';
 }
 
@@ -41,7 +42,6 @@ Json estimate_json(const Estimate& estimate) {
 } // namespace
 
 std::string control_json(const Result<ControlSolution>& result,
-                         const std::vector<KnotDiagnostics>& knots,
                          const std::optional<Confirmation>& confirmation) {
   const auto& [schedule, prediction, fixed, sweeps] = result.partial();
   Json json = detail::json_head("bbpflow-control");
@@ -52,10 +52,10 @@ std::string control_json(const Result<ControlSolution>& result,
                {"fixed",
                 {{"a", fixed.control.exponent},
                  {"cost", fixed.prediction.cost},
-                 {"risk", fixed.prediction.risk}}},
+                 {"risk", fixed.prediction.risk},
+                 {"caveat", detail::or_null(fixed.prediction.caveat)}}},
                {"gain", fixed.prediction.cost - prediction.cost},
-               {"simulation", nullptr},
-               {"knots", Json::array()}});
+               {"simulation", nullptr}});
   if (confirmation) {
     const auto& [scheduled, constant] = *confirmation;
     json["simulation"] = {
@@ -64,21 +64,7 @@ std::string control_json(const Result<ControlSolution>& result,
         {"fixed", {{"cost", estimate_json(constant.cost)}, {"risk", estimate_json(constant.risk)}}},
         {"gain", estimate_json(scheduled.gain_over(constant))}};
   }
-  for (std::size_t i = 0; i < knots.size(); ++i) {
-    const auto& [local_cost, local_exponent, projection, gibbs] = knots[i];
-    json["knots"].push_back({{"t", schedule.times()[i]},
-                             {"a", schedule.exponents()[i]},
-                             {"local_cost", local_cost},
-                             {"local_a", local_exponent},
-                             {"amp_slope", projection.whole.slope},
-                             {"amp_misfit", projection.whole.misfit},
-                             {"amp_blocks", projection.blocks.size()},
-                             {"gibbs_mean", gibbs.mean},
-                             {"gibbs_spread", gibbs.spread},
-                             {"shadow_price", gibbs.shadow_price},
-                             {"affine_error", gibbs.affine_error}});
-  }
-  return with_validity(std::move(json), prediction.indicators);
+  return with_validity(std::move(json), prediction.indicators, prediction.caveat);
 }
 
 std::string curve_json(const MeanFieldPath& path) {

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <span>
+
 namespace bbpflow {
 
 using detail::with_modes;
@@ -77,6 +80,50 @@ Table schedule_table(const Schedule& schedule) {
     for (const auto* column : columns) {
       table.add((*column)[row]);
     }
+  }
+  return table;
+}
+
+Table knot_table(const Schedule& schedule, const std::vector<KnotDiagnostics>& knots) {
+  Table table({"t", "a", "local_cost", "local_a", "amp_slope", "amp_misfit", "amp_blocks",
+               "gibbs_mean", "gibbs_spread", "shadow_price", "affine_error"});
+  for (std::size_t i = 0; i < knots.size(); ++i) {
+    const auto& [local_cost, local_exponent, projection, gibbs, profile] = knots[i];
+    table.add(schedule.times()[i], schedule.exponents()[i], local_cost, local_exponent,
+              projection.whole.slope, projection.whole.misfit, Index{std::ssize(projection.blocks)},
+              gibbs.mean, gibbs.spread, gibbs.shadow_price, gibbs.affine_error);
+  }
+  return table;
+}
+
+Table energy_table(const Schedule& schedule, const std::vector<KnotDiagnostics>& knots) {
+  Table table({"knot", "t", "a", "signal_scale", "bulk_scale", "local_cost", "price"});
+  for (Index i = 0; i < std::ssize(knots); ++i) {
+    for (const EnergyPoint& point : knots[i].profile) {
+      table.add(i + 1, schedule.times()[i], point.exponent, point.signal_scale, point.bulk_scale,
+                point.local_cost, point.price);
+    }
+  }
+  return table;
+}
+
+Table mode_table(const VolterraProblem& problem, const VolterraState& state) {
+  Table table({"mode", "mu", "chi0", "chi"});
+  const Vector scales = state.scales();
+  const Index modes = problem.model() != nullptr ? scales.size() : 0;
+  for (Index i = 0; i < modes; i += modes > 1000 ? 1 + (i / 100) : 1) {
+    table.add(i + 1, problem.model()->teacher.strengths()[i], problem.start()[i], scales[i]);
+  }
+  return table;
+}
+
+Table front_table(const Teacher& teacher, const Front& front, double exponent) {
+  Table table({"first", "last", "mu_first", "zeta", "beta", "risk_decay"});
+  Vector ranked = teacher.strengths();
+  std::ranges::sort(std::span(ranked.data(), ranked.size()), std::greater{});
+  for (const auto& [window, laws, curvature, misfit] : front.blocks) {
+    table.add(window.first + 1, window.end, ranked[window.first], laws.zeta, laws.beta,
+              laws.has_exponents() ? std::optional(laws.risk_decay(exponent)) : std::nullopt);
   }
   return table;
 }

@@ -1,5 +1,6 @@
 #include "report/gnuplot.hpp"
 
+#include "bbpflow/core/files.hpp"
 #include "core/require.hpp"
 #include "figure_scripts.hpp"
 
@@ -57,6 +58,20 @@ std::vector<std::string> detail::with_figure_files(std::vector<std::string> tabl
     tables.push_back(fmt::format("{}.{}", name, format));
   }
   return tables;
+}
+
+void write_recipe_script(const std::string& plot, double height,
+                         const std::filesystem::path& folder, const FigureOptions& options) {
+  detail::require_between("height", height, 1, 20);
+  write_file(
+      folder / "figure.gp",
+      fmt::format("{}{}\ndo for [kind in formats] {{\neval begin_figure\n{}\nunset multiplot\n}}\n",
+                  detail::script_head("figure", options, 7.2, height), detail::recipe_style_script,
+                  plot));
+}
+
+std::vector<std::string> recipe_report_files() {
+  return detail::with_figure_files({}, "figure");
 }
 
 void draw_figure(const std::filesystem::path& script) {

@@ -64,7 +64,7 @@ Front fit_front(const Vector& strengths, const Vector& scales, Window window, do
   detail::require_finite("strengths", strengths);
   std::vector<Index> order(strengths.size());
   std::iota(order.begin(), order.end(), 0);
-  if (!std::is_sorted(strengths.begin(), strengths.end(), std::greater{})) {
+  if (!std::ranges::is_sorted(std::span(strengths.data(), strengths.size()), std::greater{})) {
     std::ranges::stable_sort(order, std::greater{}, [&](Index i) { return strengths[i]; });
   }
   const auto ranked = std::span<const Index>(order).subspan(window.first, window.size());

@@ -1,5 +1,4 @@
 #include "bbpflow/core/files.hpp"
-#include "bbpflow/model/separated_state.hpp"
 #include "core/bracket.hpp"
 #include "core/require.hpp"
 #include "volterra/mode_system.hpp"
@@ -43,6 +42,12 @@ VolterraProblem::VolterraProblem(const FrameState& start, Index batch, double ep
   system->start_excess = std::abs((start.risk() / system->start_weights.sum()) - 1);
   system_ = std::move(system);
 }
+
+VolterraProblem::VolterraProblem(const SeparatedState& start, Index batch, double eps)
+    : VolterraProblem(start.is_near_teacher()
+                          ? VolterraProblem(VolterraModel{start.teacher(), start.dim(), batch, eps},
+                                            start.bulk().cwiseAbs2() / start.width())
+                          : VolterraProblem(start.frame(), batch, eps)) {}
 
 VolterraProblem::VolterraProblem(ModeCoefficients coefficients, const Vector& weights, Vector start)
     : system_(std::make_shared<ModeSystem>(std::move(coefficients), weights, std::move(start))) {}

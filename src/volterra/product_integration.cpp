@@ -44,7 +44,7 @@ Moments kernel_moments(const std::function<double(double)>& kernel, double step,
 }
 
 /// The risks, up to any point at which the rule has no finite solution.
-Vector march(const Vector& forcing, const Moments& moments, Control control) {
+Vector march(const Vector& forcing, const Moments& moments, const Control& control) {
   const Index intervals = moments.near.size();
   const double power = (1 + control.exponent) / 2;
   // The weights of earlier points but the first, with the latest last.

@@ -271,6 +271,16 @@ TEST_CASE("optimal schedules converge on random problems, and no rule beats them
   }
 }
 
+TEST_CASE("a local rule's schedule is what the rule chooses along it") {
+  ControlProblem problem = many_modes();
+  problem.steps = 5000;
+  const Schedule schedule = follow_rule(problem, local_rule()).value().schedule;
+  const auto compare = [&](Index knot, const Situation& now) {
+    CHECK(std::abs(local_rule()(now) - schedule.exponents()[knot]) < 0.05);
+  };
+  CHECK(visit_knots(problem, schedule, compare).ok());
+}
+
 TEST_CASE("a sweep that does not converge says so, and bad problems are refused") {
   const auto cut_short = optimal_schedule(many_modes(), {.most_sweeps = 2});
   CHECK(contains(cut_short.status().message, "did not converge after 2"));
@@ -292,7 +302,7 @@ TEST_CASE("rules and denoising filters run in closed loop") {
   const Teacher teacher = Teacher::power_law(12, 2);
   const FrameState start =
       SeparatedState::near_teacher(teacher, 300, 1e-3 * teacher.strengths()).frame();
-  const auto now = [&] { return start; };
+  const auto now = [&] { return FrameState(start); };
   CHECK(closed_loop(adiabatic_rule(), {}).at(0, now).exponent == doctest::Approx(0.2)); // (4.7)
   CHECK(closed_loop(local_rule(), {.batch = 10}).at(0, now).exponent == 1);
   const auto closer = [&] {

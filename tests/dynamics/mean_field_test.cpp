@@ -41,10 +41,9 @@ TEST_CASE("a mean-field step follows its definition") {
     const Matrix gradient = model.gradient(factor);
     const Matrix weights = 2 * model.risk(factor) * Matrix::Identity(rows, rows) +
                            4 * error.trace() * error + 8 * product(error, error);
-    const auto [variances, basis] =
-        eigensystem(product(gradient.transpose(), gradient) +
-                    4.0 * dim / (width * width * batch) *
-                        product(factor.transpose(), product(weights, factor)));
+    const auto [variances, basis] = eigensystem(
+        product(gradient.transpose(), gradient) +
+        4.0 * dim / batch / width / width * product(factor.transpose(), product(weights, factor)));
     const GradientNoise noise{variances, dim, batch};
     const auto rotated = [&, &basis = basis](const Vector& values) {
       return product(basis * values.asDiagonal(), basis.transpose());

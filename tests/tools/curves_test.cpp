@@ -102,7 +102,7 @@ TEST_CASE("control writes a schedule that the other commands take") {
   CHECK(schedule.header() == "t,a");
   CHECK(session.ok("control --config c/run.json").out == schedule.out);
   const Json summary = Json::parse(read_file(session / "c/control.json"));
-  CHECK(summary["knots"].size() == 33);
+  CHECK(read_matrix(session / "c/knots.csv").rows() == 33);
   CHECK(summary["gain"] > 0);
   const std::string replay = "--schedule c/control.csv ";
   CHECK(session.ok("volterra" + problem + replay).numbers()(0, 3) == summary["risk"]);
@@ -131,7 +131,7 @@ TEST_CASE("check tells its verdicts apart") {
     CHECK(outcome.status == status);
     return Json::parse(outcome.out)["links"];
   };
-  const Json right = links(small_check + "--out c --title \"it's \\`a\\`\"", 0);
+  const Json right = links(small_check + R"(--out c --title "it's \`a\`")", 0);
   for (const char* link : {"flow", "meanfield", "weight", "gradient", "hessian", "exits"}) {
     CAPTURE(link);
     CHECK(right[link] == "agrees");

@@ -150,7 +150,9 @@ def compare_volterra(command: Path, count: int) -> None:
         [lambda: modes.solve(method, tolerance, np.inf)[0], lambda: ours().seconds],
         15 if seconds < 1 else 1,
     )
-    print(f"| {count} | {method}, {tolerance:.0e} | {peer:.3g} s | {own:.3g} s | {peer / own:.0f}× |")
+    print(
+        f"| {count} | {method}, {tolerance:.0e} | {peer:.3g} s | {own:.3g} s | {peer / own:.0f}× |"
+    )
 
 
 def compare_volterra_with_scipy(command: Path, counts: list[int]) -> None:

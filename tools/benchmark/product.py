@@ -26,7 +26,7 @@ def launch(command: Path, name: str, options: dict[str, object]) -> tuple[float,
     return float(seconds), done.stdout
 
 
-def seconds(command: Path, name: str, **options: object) -> float:
+def seconds(command: Path, name: str, /, **options: object) -> float:
     return launch(command, name, options)[0]
 
 
@@ -35,8 +35,8 @@ def run(command: Path, name: str, **options: object) -> Outcome:
     return Outcome(seconds, np.genfromtxt(io.StringIO(text), delimiter=",", skip_header=1, ndmin=2))
 
 
-def start(command: Path, **options: object) -> Any:
+def start(command: Path, **options: object) -> dict[str, Any]:
     """The saved state at the start of a flow, with that flow's eps."""
     with tempfile.TemporaryDirectory() as folder:
         run(command, "flow", **options, times=0, out=folder, save_states="true")
-        return json.loads(next(Path(folder, "states").iterdir()).read_text())
+        return dict(json.loads(next(Path(folder, "states").iterdir()).read_text()))

@@ -43,6 +43,11 @@ struct Cost {
   Index samples = 0;
 };
 
+/// Whether the Volterra equation can be swept for this cost and eps.
+[[nodiscard]] inline bool suits_volterra(const Cost& cost, double eps) {
+  return eps == 0 && cost.margins.empty() && cost.contacts.empty();
+}
+
 /// A start with full rank and few neurons.
 struct MeanFieldProblem {
   FrameState start;
@@ -65,6 +70,7 @@ struct Prediction {
   double cost = 0;
   double risk = 0;
   std::vector<Indicator> indicators;
+  std::string caveat; ///< from those, and from the spectra that the cost reads at the last state
 };
 
 /// With the problem's own solver. The policy's step size overrules the problem's.
@@ -88,6 +94,7 @@ struct SimulatedCost {
 };
 
 /// Trains from the problem's start. The batch and the filter are the problem's.
-Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOptions training);
+Result<SimulatedCost> simulate_cost(const ControlProblem& problem, SimulationOptions training,
+                                    const std::function<void(double)>& progress = {});
 
 } // namespace bbpflow

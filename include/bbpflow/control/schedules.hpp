@@ -25,7 +25,7 @@ struct ControlSolution {
   Schedule schedule;
   Prediction prediction;
   FixedControl fixed; ///< the best constant exponent at the same step size
-  Index sweeps = 0;
+  Index sweeps = 0;   ///< zero if there is no prediction
 };
 
 /// Descends from the best constant exponent to a local minimum of the cost. If the sweeps do not
@@ -36,6 +36,11 @@ Result<ControlSolution> optimal_schedule(const ControlProblem& problem,
 /// The schedule that the rule chooses along that schedule's own path and costate.
 Result<ControlSolution> follow_rule(const ControlProblem& problem, const Rule& rule,
                                     const SweepOptions& options = {});
+
+/// One of those by its name on the command line, such as "optimal" or "boltzmann".
+Result<ControlSolution> schedule_by_name(const ControlProblem& problem, const std::string& rule,
+                                         const Energy& energy = {},
+                                         const SweepOptions& options = {});
 
 // These take a schedule of exponents alone, from zero to the horizon. Its rows are the knots.
 
@@ -57,12 +62,21 @@ Status visit_knots(const ControlProblem& problem, const Schedule& schedule,
                    const std::function<void(Index knot, const Situation&)>& visit,
                    const SweepOptions& options = {});
 
+struct EnergyPoint {
+  double exponent = 0;
+  double signal_scale = 0;
+  double bulk_scale = 0;
+  double local_cost = 0;
+  double price = 0; ///< less that at the schedule's exponent
+};
+
 /// What the rules see at one knot.
 struct KnotDiagnostics {
   double local_cost = 0;     ///< J at the schedule's exponent
   double local_exponent = 0; ///< where J is least
   AmpProjection projection;
   GibbsLaw gibbs;
+  std::vector<EnergyPoint> profile; ///< at 41 exponents
 };
 
 Result<std::vector<KnotDiagnostics>> diagnose(const ControlProblem& problem,
@@ -76,6 +90,7 @@ struct Confirmation {
 };
 
 Result<Confirmation> confirm(const ControlProblem& problem, const ControlSolution& solution,
-                             SimulationOptions training = {});
+                             SimulationOptions training = {},
+                             const std::function<void(double)>& progress = {});
 
 } // namespace bbpflow

@@ -106,6 +106,9 @@ struct ExitOptions {
   PathChoice path = PathChoice::paired;
 };
 
+/// Why the population flow does not model this training; empty if it does.
+[[nodiscard]] std::string why_flow_does_not_apply(const SimulationOptions& options);
+
 /// Exit times up to the last of `times`. Each replica's flow starts from that replica's own
 /// weights, because exit times scatter far more between starts than with the training noise.
 /// The other times only say where to keep spectra.

@@ -52,7 +52,8 @@ struct SpectrumComparison {
   std::optional<double> density_distance;
 };
 
-Result<SpectrumComparison> compare_spectra(const FrameState& state, const SpectrumOptions& options);
+Result<SpectrumComparison> compare_spectra(const FrameState& state, const SpectrumOptions& options,
+                                           const std::function<void(double)>& progress = {});
 
 /// A prediction beside the median of the probes.
 struct SampledValue {

@@ -29,6 +29,8 @@ public:
   [[nodiscard]] const Vector& aligned() const { return aligned_; }
   [[nodiscard]] const Vector& bulk() const { return bulk_; }
 
+  /// Whether it has the form that near_teacher() gives.
+  [[nodiscard]] bool is_near_teacher() const;
   [[nodiscard]] FrameState frame() const;
 
 private:

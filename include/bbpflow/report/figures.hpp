@@ -30,6 +30,11 @@ void write_spectrum_report(const SpectrumComparison& comparison,
 void write_check_report(const CheckReport& report, const std::filesystem::path& folder,
                         const FigureOptions& options = {});
 
+/// Writes figure.gp, which runs your own gnuplot commands in the shared style. The height is in
+/// inches.
+void write_recipe_script(const std::string& plot, double height,
+                         const std::filesystem::path& folder, const FigureOptions& options = {});
+
 /// Runs gnuplot on a report's script, which makes a figure of the same name in each format.
 void draw_figure(const std::filesystem::path& script);
 
@@ -37,5 +42,6 @@ void draw_figure(const std::filesystem::path& script);
 [[nodiscard]] std::vector<std::string> exit_report_files();
 [[nodiscard]] std::vector<std::string> spectrum_report_files();
 [[nodiscard]] std::vector<std::string> check_report_files();
+[[nodiscard]] std::vector<std::string> recipe_report_files();
 
 } // namespace bbpflow

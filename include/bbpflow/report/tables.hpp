@@ -16,6 +16,11 @@ namespace bbpflow {
 [[nodiscard]] Table curve_table(const VolterraCurve& curve,
                                 const std::optional<VolterraEquation>& equation = {},
                                 const std::vector<Vector>& scales = {});
+/// A row for each mode of a model, or beyond 1,000 for some that are evenly spaced in the
+/// logarithm.
+[[nodiscard]] Table mode_table(const VolterraProblem& problem, const VolterraState& state);
+/// A row for each block.
+[[nodiscard]] Table front_table(const Teacher& teacher, const Front& front, double exponent);
 [[nodiscard]] Table coefficient_table(const ModeCoefficients& coefficients);
 
 /// Its validity indicators.
@@ -26,9 +31,11 @@ namespace bbpflow {
 
 /// A file that Schedule::read takes.
 [[nodiscard]] Table schedule_table(const Schedule& schedule);
-/// `knots` may be empty.
+[[nodiscard]] Table knot_table(const Schedule& schedule, const std::vector<KnotDiagnostics>& knots);
+/// A row for each knot and exponent.
+[[nodiscard]] Table energy_table(const Schedule& schedule,
+                                 const std::vector<KnotDiagnostics>& knots);
 [[nodiscard]] std::string control_json(const Result<ControlSolution>& result,
-                                       const std::vector<KnotDiagnostics>& knots,
                                        const std::optional<Confirmation>& confirmation);
 
 [[nodiscard]] Table check_table(const CheckReport& report);

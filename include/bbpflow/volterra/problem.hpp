@@ -2,6 +2,7 @@
 //   chi_i' = -2 eta delta_i q^((a - 1)/2) chi_i + eta^2 nu_i q^a,   q = sum_i w_i chi_i.
 #pragma once
 
+#include "bbpflow/model/separated_state.hpp"
 #include "bbpflow/volterra/equation.hpp"
 
 #include <memory>
@@ -38,6 +39,8 @@ public:
   VolterraProblem(VolterraModel model, Vector start);
   /// From the mode_scales() of a state with P = k.
   VolterraProblem(const FrameState& start, Index batch, double eps = 0);
+  /// The same, in O(k) if the state is near the teacher.
+  VolterraProblem(const SeparatedState& start, Index batch, double eps = 0);
   /// With coefficients of your own, which hold at the one exponent that you solve with.
   VolterraProblem(ModeCoefficients coefficients, const Vector& weights, Vector start);
   /// The same from a table with the columns delta, nu, w and chi0. `source` names it in errors.

@@ -1,7 +1,6 @@
 #include "bbpflow/spectra/weight.hpp"
 #include "core/random.hpp"
 #include "experiments/check/links.hpp"
-#include "experiments/exit_problem.hpp"
 #include "model/shape.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
@@ -152,7 +151,7 @@ Result<CheckReport> check(const Start& start, const std::vector<Index>& steps,
   detail::Trial trial{.start = start,
                       .options = resolved,
                       .steps = steps_to_compare(steps),
-                      .why_no_theory = detail::why_flow_does_not_apply(training),
+                      .why_no_theory = why_flow_does_not_apply(training),
                       .middle = start.state(training.seed)};
   const Index reports = std::ssize(trial.steps);
   validate(options, reports);

@@ -47,7 +47,7 @@ public:
 
 private:
   template <class Predict>
-  std::vector<Path> for_each_start(const Predict& predict) const {
+  [[nodiscard]] std::vector<Path> for_each_start(const Predict& predict) const {
     const Index count = trial_.start.is_random() ? training_.replicas : 1;
     const double bytes = 4 * state_bytes(first_.dim(), first_.width(), first_.modes());
     std::vector<Path> paths(count);
@@ -141,8 +141,8 @@ private:
   }
 
   template <class Tolerance>
-  std::vector<CheckRow> risk_rows(Link link, const std::vector<Path>& paths,
-                                  const Tolerance& tolerance) const {
+  [[nodiscard]] std::vector<CheckRow> risk_rows(Link link, const std::vector<Path>& paths,
+                                                const Tolerance& tolerance) const {
     std::vector<CheckRow> rows;
     for (Index i = 0; i < reports_; ++i) {
       const CheckRow row{link, "risk", trial_.steps[i]};
@@ -164,7 +164,7 @@ private:
 std::vector<CheckRow> CurveCheck::weight_rows() const {
   Index report = reports_ - 1;
   while (report > 0 &&
-         !(objection(maps_, report).empty() && mean_field_tolerance(report) <= largest_tolerance)) {
+         (!objection(maps_, report).empty() || mean_field_tolerance(report) > largest_tolerance)) {
     --report;
   }
   const CheckRow all{Link::weight, "outliers", trial_.steps[report]};
