@@ -24,7 +24,9 @@ class Teacher:
 
 class FrameState:
     @staticmethod
-    def from_weights(teacher: Teacher, weights: ArrayLike, directions: ArrayLike | None = None) -> FrameState: ...
+    def from_weights(
+        teacher: Teacher, weights: ArrayLike, directions: ArrayLike | None = None
+    ) -> FrameState: ...
     @staticmethod
     def read(path: _Path) -> FrameState: ...
     @property
@@ -52,7 +54,9 @@ class SeparatedState:
     def frame(self) -> FrameState: ...
 
 class Schedule:
-    def __init__(self, times: ArrayLike, exponents: ArrayLike = ..., etas: ArrayLike = ...) -> None: ...
+    def __init__(
+        self, times: ArrayLike, exponents: ArrayLike = ..., etas: ArrayLike = ...
+    ) -> None: ...
     @staticmethod
     def read(path: _Path) -> Schedule: ...
     @property
@@ -63,7 +67,26 @@ class Schedule:
     def etas(self) -> _Array: ...
 
 class Training:
-    def __init__(self, *, exponent: float | None = None, eta: float | None = None, schedule: Schedule | None = None, eps: float | None = None, batch: int = ..., momentum: float = 0.0, nesterov: bool = False, weight_decay: float = 0.0, newton_schulz: int | None = None, dataset_size: int | None = None, replicas: int = ..., seed: int = ..., engine: Literal["auto", "direct", "reduced"] = "auto", single_precision: bool = False, cuda: bool = False, threads: int = 0) -> None: ...
+    def __init__(
+        self,
+        *,
+        exponent: float | None = None,
+        eta: float | None = None,
+        schedule: Schedule | None = None,
+        eps: float | None = None,
+        batch: int = ...,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        weight_decay: float = 0.0,
+        newton_schulz: int | None = None,
+        dataset_size: int | None = None,
+        replicas: int = ...,
+        seed: int = ...,
+        engine: Literal["auto", "direct", "reduced"] = "auto",
+        single_precision: bool = False,
+        cuda: bool = False,
+        threads: int = 0,
+    ) -> None: ...
 
 @type_check_only
 class _Curve(TypedDict):
@@ -158,12 +181,75 @@ class _Check(TypedDict):
     links: dict[str, str]
     rows: list[dict[str, str | float | None]]
 
-def flow(start: _Start, times: ArrayLike, training: Training = ..., *, keep_states: bool = False, tolerance: float = ...) -> _Flow: ...
-def simulate(start: _Start, steps: ArrayLike, training: Training = ..., *, keep_states: bool = False) -> _Simulation: ...
-def mean_field(start: _Start, steps: ArrayLike, training: Training = ..., *, keep_states: bool = False) -> _MeanField: ...
-def volterra(start: _Start, steps: ArrayLike, training: Training = ..., *, keep_states: bool = False, tolerance: float = ...) -> _Volterra: ...
-def best_constant(start: _Start, training: Training = ..., *, steps: float | None = None, target_risk: float | None = None, exponent: float | None = None, eta: float | None = None) -> _Constant: ...
-def control(start: _Start, steps: int, training: Training = ..., *, rule: str = "optimal", log_risk: float = ..., margins: Mapping[str, float] = ..., contacts: Mapping[str, float] = ..., local_weight: float = ..., beta: float = ..., confirm: bool = False) -> _Control: ...
-def spectrum(state: FrameState, matrix: _Matrix = "weight", *, samples: int = 0, probes: int = 0, seed: int = 1) -> _Spectrum: ...
-def exits(start: _Start, times: ArrayLike, training: Training = ..., *, matrix: _Matrix = "weight", simulate: bool = True, samples: int = 0, out: _Path | None = None, overwrite: bool = False) -> _Exits: ...
-def check(start: _Start, steps: int, training: Training = ..., *, links: Sequence[str] | None = None, out: _Path | None = None, overwrite: bool = False) -> _Check: ...
+def flow(
+    start: _Start,
+    times: ArrayLike,
+    training: Training = ...,
+    *,
+    keep_states: bool = False,
+    tolerance: float = ...,
+) -> _Flow: ...
+def simulate(
+    start: _Start, steps: ArrayLike, training: Training = ..., *, keep_states: bool = False
+) -> _Simulation: ...
+def mean_field(
+    start: _Start, steps: ArrayLike, training: Training = ..., *, keep_states: bool = False
+) -> _MeanField: ...
+def volterra(
+    start: _Start,
+    steps: ArrayLike,
+    training: Training = ...,
+    *,
+    keep_states: bool = False,
+    tolerance: float = ...,
+) -> _Volterra: ...
+def best_constant(
+    start: _Start,
+    training: Training = ...,
+    *,
+    steps: float | None = None,
+    target_risk: float | None = None,
+    exponent: float | None = None,
+    eta: float | None = None,
+) -> _Constant: ...
+def control(
+    start: _Start,
+    steps: int,
+    training: Training = ...,
+    *,
+    rule: str = "optimal",
+    log_risk: float = ...,
+    margins: Mapping[str, float] = ...,
+    contacts: Mapping[str, float] = ...,
+    local_weight: float = ...,
+    beta: float = ...,
+    confirm: bool = False,
+) -> _Control: ...
+def spectrum(
+    state: FrameState,
+    matrix: _Matrix = "weight",
+    *,
+    samples: int = 0,
+    probes: int = 0,
+    seed: int = 1,
+) -> _Spectrum: ...
+def exits(
+    start: _Start,
+    times: ArrayLike,
+    training: Training = ...,
+    *,
+    matrix: _Matrix = "weight",
+    simulate: bool = True,
+    samples: int = 0,
+    out: _Path | None = None,
+    overwrite: bool = False,
+) -> _Exits: ...
+def check(
+    start: _Start,
+    steps: int,
+    training: Training = ...,
+    *,
+    links: Sequence[str] | None = None,
+    out: _Path | None = None,
+    overwrite: bool = False,
+) -> _Check: ...

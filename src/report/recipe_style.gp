@@ -7,7 +7,7 @@ panel(i, n, caption) = sprintf("unset logscale; unset object; set autoscale; set
   n > 1 ? '{/:Bold ('.'abcdef'[i:i].')} ' : '', caption)
 
 # overlay(run, modes) draws the weight spectrum of an exits run.
-overlay(run, modes) = sprintf("set logscale y; set format y '10^{%%T}'; set key top left maxrows 4; \
+overlay(run, modes) = sprintf("set logscale y; set format y '10^{%%T}'; set key bottom right; \
   set xlabel 'flow time {/:Italic t}'; set ylabel quantity('weight'); \
   plot '%s/branches_weight_sim.csv' using 't':(number('bulk_q10')):(number('edge')) \
     with filledcurves fillstyle solid noborder linecolor rgb '#dddddd' notitle, \

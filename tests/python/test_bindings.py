@@ -62,19 +62,36 @@ def test_curves_are_those_of_the_command_line():
 
     for start, options in [(RANDOM, FROM_RANDOM), (NEAR, FROM_NEAR)]:
         predicted = bf.mean_field(start, [5, 50], TRAINING)
-        assert (predicted["risk"] == table(f"meanfield {options} {STEP} --steps 5,50")["risk"]).all()
+        assert (
+            predicted["risk"] == table(f"meanfield {options} {STEP} --steps 5,50")["risk"]
+        ).all()
 
     # The mode scales pass through a square root on their way to the weights and back.
     curve = bf.volterra(NEAR, [5, 50], TRAINING)
-    assert curve["tau"] == pytest.approx(table(f"volterra {FROM_NEAR} {STEP} --steps 5,50")["tau"], rel=1e-10)
+    assert curve["tau"] == pytest.approx(
+        table(f"volterra {FROM_NEAR} {STEP} --steps 5,50")["tau"], rel=1e-10
+    )
     best = bf.best_constant(NEAR, TRAINING, steps=50, exponent=0.75)
     options = f"{FROM_NEAR} --batch 500 --steps 50"
-    assert best["risk"] == pytest.approx(float(table(f"volterra {options} -a 0.75 --best eta")["risk"]))
+    assert best["risk"] == pytest.approx(
+        float(table(f"volterra {options} -a 0.75 --best eta")["risk"])
+    )
     found = bf.control(NEAR, 50, TRAINING, confirm=True)
-    assert found["schedule"].exponents == pytest.approx(table(f"control {options} --eta 0.01")["a"], abs=1e-6)
+    assert found["schedule"].exponents == pytest.approx(
+        table(f"control {options} --eta 0.01")["a"], abs=1e-6
+    )
 
-    results = {"_Flow": flow, "_Simulation": trained, "_MeanField": predicted, "_Volterra": curve, "_Constant": best, "_Control": found}
-    assert {name: set(result) for name, result in results.items()} == {name: stub_keys(name) for name in results}
+    results = {
+        "_Flow": flow,
+        "_Simulation": trained,
+        "_MeanField": predicted,
+        "_Volterra": curve,
+        "_Constant": best,
+        "_Control": found,
+    }
+    assert {name: set(result) for name, result in results.items()} == {
+        name: stub_keys(name) for name in results
+    }
 
 
 def test_spectra_exits_and_checks_are_those_of_the_command_line(tmp_path):
@@ -82,7 +99,9 @@ def test_spectra_exits_and_checks_are_those_of_the_command_line(tmp_path):
         spectrum = bf.spectrum(RANDOM.draw(7), matrix)
         expected = json.loads(printed(f"spectrum {FROM_RANDOM} --matrix {matrix}"))
         assert spectrum["edges"].tolist() == expected["edges"]
-        assert spectrum["residues"].tolist() == [outlier["residue"] for outlier in expected["outliers"]]
+        assert spectrum["residues"].tolist() == [
+            outlier["residue"] for outlier in expected["outliers"]
+        ]
 
     exits = bf.exits(RANDOM, [6], TRAINING)
     expected = table(f"exits {FROM_RANDOM} {STEP} --replicas 3 --times 6")
@@ -90,13 +109,22 @@ def test_spectra_exits_and_checks_are_those_of_the_command_line(tmp_path):
     assert (exits["simulation"]["exit"] == expected["t_sim"]).all()
 
     report = bf.check(RANDOM, 20, TRAINING, links=["meanfield"], out=tmp_path)
-    assert report == json.loads(printed(f"check {FROM_RANDOM} {STEP} --replicas 3 --steps 20 --links meanfield --json"))
+    assert report == json.loads(
+        printed(f"check {FROM_RANDOM} {STEP} --replicas 3 --steps 20 --links meanfield --json")
+    )
     assert (tmp_path / "check.png").exists()
     with pytest.raises(ValueError, match="already exists"):
         bf.check(RANDOM, 20, TRAINING, out=tmp_path)
 
-    results = {"_Spectrum": spectrum, "_Exits": exits, "_ExitSide": exits["theory"], "_Check": report}
-    assert {name: set(result) for name, result in results.items()} == {name: stub_keys(name) for name in results}
+    results = {
+        "_Spectrum": spectrum,
+        "_Exits": exits,
+        "_ExitSide": exits["theory"],
+        "_Check": report,
+    }
+    assert {name: set(result) for name, result in results.items()} == {
+        name: stub_keys(name) for name in results
+    }
 
 
 def test_arrays_may_have_any_layout():
@@ -127,15 +155,23 @@ def test_a_long_call_frees_the_interpreter_and_answers_ctrl_c():
 
 def test_the_stubs_name_the_parameters_of_each_function():
     functions = [(bf, node) for node in STUB.body if isinstance(node, ast.FunctionDef)]
-    assert {node.name for _, node in functions} == {name for name in bf.__all__ if name.islower()} - {"__version__"}
+    assert {node.name for _, node in functions} == {
+        name for name in bf.__all__ if name.islower()
+    } - {"__version__"}
     for node in STUB.body:
         if isinstance(node, ast.ClassDef) and node.name in bf.__all__:
-            functions += [(getattr(bf, node.name), line) for line in node.body if isinstance(line, ast.FunctionDef)]
+            functions += [
+                (getattr(bf, node.name), line)
+                for line in node.body
+                if isinstance(line, ast.FunctionDef)
+            ]
     for owner, node in functions:
         member = getattr(owner, node.name)
         if not isinstance(member, property):
             signature = member.__doc__.splitlines()[0]
-            assert re.findall(r"(\w+): ", signature) == [argument.arg for argument in node.args.args + node.args.kwonlyargs]
+            assert re.findall(r"(\w+): ", signature) == [
+                argument.arg for argument in node.args.args + node.args.kwonlyargs
+            ]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
