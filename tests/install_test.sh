@@ -15,13 +15,26 @@ blocks() {
 
 ln -s "$(find root -type f -name bbpflow)" run
 ln -s "$source_dir/figures" figures
-blocks sh README.md | grep -E '^\./run (flow|simulate|meanfield|volterra|control|spectrum|exits|check|campaign) ' >commands.sh
+for page in "$source_dir"/README.md "$source_dir"/figures/README.md "$source_dir"/docs/*.md; do
+  blocks sh "${page#"$source_dir"/}" | sed -e ':a' -e '/\\$/{N;s/\\\n//;ba}' | grep -E '^\./run [a-z]+ ' || true
+done | grep -v '^\./run test' | sed 's/ *#.*//' | awk '!seen[$0]++' >commands.sh
 sh -e commands.sh
+
+# Each test that the page of equations names exists.
+grep -Po '\| "\K[^"]*' "$source_dir/docs/equations.md" | while read -r title; do
+  "$2/tests/bbpflow-tests" --list-test-cases | grep -qF "$title"
+done
 
 package=$(find "$scratch/root" -name bbpflow.pc)
 sed -i "s|^prefix=|prefix=$scratch/root|" "$package"
 PKG_CONFIG_PATH=$(dirname "$package")
 export PKG_CONFIG_PATH
+
+build_and_run() {
+  # shellcheck disable=SC2046 # the flags are separate words
+  "${CXX:-c++}" -std=c++20 -O2 "$1" $(pkg-config --cflags --libs bbpflow) -o program
+  LD_LIBRARY_PATH=$(pkg-config --variable=libdir bbpflow) ./program >>output
+}
 
 # run_programs_in FILE: each program begins with the library's header.
 run_programs_in() {
@@ -29,9 +42,7 @@ run_programs_in() {
   blocks cpp "$1" | csplit --quiet --elide-empty-files --prefix example --suffix-format %d.cpp \
     - '/<bbpflow.bbpflow.hpp>/' '{*}'
   for source in example*.cpp; do
-    # shellcheck disable=SC2046 # the flags are separate words
-    "${CXX:-c++}" -std=c++20 -O2 "$source" $(pkg-config --cflags --libs bbpflow) -o example
-    LD_LIBRARY_PATH=$(pkg-config --variable=libdir bbpflow) ./example >>output
+    build_and_run "$source"
   done
 }
 
@@ -39,3 +50,8 @@ run_programs_in README.md
 blocks text README.md | diff - output
 run_programs_in docs/library.md
 grep '2.500 with residue 0.750' output
+
+for source in "$source_dir"/examples/*.cpp; do
+  build_and_run "$source"
+done
+test -s exit_figure/exits.png

@@ -60,7 +60,7 @@ tests = executable(
   cpp_args: [
     '-DBBPFLOW_COMMAND="@0@"'.format(command.full_path()),
     '-DBBPFLOW_LIBRARY_FOLDER="@0@"'.format(fs.parent(library.full_path())),
-    '-DBBPFLOW_FIGURES="@0@"'.format(meson.project_source_root() / 'figures'),
+    '-DBBPFLOW_SOURCE="@0@"'.format(meson.project_source_root()),
     '-DBBPFLOW_FAKE_MODULE="@0@"'.format(fake_module.full_path()),
   ],
   link_with: fake_gpu,
@@ -85,7 +85,7 @@ test(
   find_program('install_test.sh'),
   args: [meson.project_source_root(), meson.project_build_root()],
   suite: 'install',
-  depends: programs,
+  depends: programs + [tests],
   timeout: 600,
 )
 

@@ -11,23 +11,23 @@ namespace {
 // On a panel of unit width in log x, the error falls by a factor of six with each degree.
 constexpr Index order = 12;
 constexpr Index fewest_worth_compressing = 128;
-constexpr Index lanes = 8;
+constexpr Index block_size = 8;
 
-using Pack = Eigen::Array<double, lanes, 1>;
+using Block = Eigen::Array<double, block_size, 1>;
 
 const Matrix& transform() {
   static const Matrix matrix = chebyshev_transform(order);
   return matrix;
 }
 
-/// The entries from `first` to `end`, up to a pack of them, padded with zeros.
-Pack load(const Vector& values, Index first, Index end) {
-  if (first + lanes <= end) {
-    return values.segment<lanes>(first);
+/// The entries from `first` to `end`, up to a block of them, padded with zeros.
+Block load(const Vector& values, Index first, Index end) {
+  if (first + block_size <= end) {
+    return values.segment<block_size>(first);
   }
-  Pack pack = Pack::Zero();
-  pack.head(end - first) = values.segment(first, end - first);
-  return pack;
+  Block block = Block::Zero();
+  block.head(end - first) = values.segment(first, end - first);
+  return block;
 }
 
 struct Span {
@@ -106,14 +106,14 @@ Compression::Compression(const Vector& values, const MatrixRef& weights) {
 Vector Compression::gather(const Vector& weights) const {
   Matrix moments = Matrix::Zero(order, std::ssize(panels_));
   for (const Run& run : runs_) {
-    Eigen::Array<double, lanes, order> sums = decltype(sums)::Zero();
-    for (Index i = run.first, end = run.first + run.size; i < end; i += lanes) {
-      const Pack x = load(positions_, i, end);
-      Pack term = load(weights, i, end);
-      Pack next = term * x;
+    Eigen::Array<double, block_size, order> sums = decltype(sums)::Zero();
+    for (Index i = run.first, end = run.first + run.size; i < end; i += block_size) {
+      const Block x = load(positions_, i, end);
+      Block term = load(weights, i, end);
+      Block next = term * x;
       for (Index degree = 0; degree < order; ++degree) {
         sums.col(degree) += term;
-        const Pack following = 2 * x * next - term;
+        const Block following = 2 * x * next - term;
         term = next;
         next = following;
       }
@@ -133,8 +133,8 @@ Vector Compression::scatter(const Vector& at_nodes) const {
   Vector values(std::max(positions_.size(), std::ssize(kept_)));
   values(kept_) = at_nodes.head(std::ssize(kept_));
   for (const Run& run : runs_) {
-    for (Index i = run.first, end = run.first + run.size; i < end; i += lanes) {
-      const Index size = std::min(lanes, end - i);
+    for (Index i = run.first, end = run.first + run.size; i < end; i += block_size) {
+      const Index size = std::min(block_size, end - i);
       values.segment(i, size) =
           chebyshev_sum(coefficients.col(run.panel), load(positions_, i, end)).head(size);
     }

@@ -12,7 +12,7 @@ namespace bbpflow {
 namespace detail {
 namespace {
 
-using Pack = Eigen::Array<double, 16, 1>;
+using PointBlock = Eigen::Array<double, 16, 1>;
 
 // The trapezoidal rule in log(lambda - start), whose error falls exponentially with its spacing.
 constexpr double spacing = 0.5;
@@ -21,7 +21,7 @@ constexpr double tail_length = 26;
 constexpr double overwhelming_ridge = 1e30;
 
 /// y / (x (1 - y)^2), where y = E[x g^2 / (1 + x g^2)]. It falls smoothly from 1 to 2/pi.
-Pack tail_correction(const Pack& y) {
+PointBlock tail_correction(const PointBlock& y) {
   static const Vector coefficients = [] {
     constexpr Index count = 40;
     const auto at = [](double angle) {
@@ -36,7 +36,7 @@ Pack tail_correction(const Pack& y) {
     };
     return Vector(chebyshev_transform(count) * chebyshev_angles(count).unaryExpr(at));
   }();
-  return chebyshev_sum<Pack>(coefficients, 2 * y - 1);
+  return chebyshev_sum<PointBlock>(coefficients, 2 * y - 1);
 }
 
 } // namespace
@@ -63,22 +63,22 @@ NoiseEquivalent::NoiseEquivalent(const Vector& variances, const Vector& counts, 
 Eigen::ArrayXd NoiseEquivalent::shifts(const Array& offsets) const {
   const Array full = masses_ / (variances_ + origin_);
   Array result(offsets.size());
-  for (Index first = 0; first < offsets.size(); first += Pack::SizeAtCompileTime) {
-    const Index size = std::min<Index>(Pack::SizeAtCompileTime, offsets.size() - first);
-    Pack offset = Pack::Ones();
+  for (Index first = 0; first < offsets.size(); first += PointBlock::SizeAtCompileTime) {
+    const Index size = std::min<Index>(PointBlock::SizeAtCompileTime, offsets.size() - first);
+    PointBlock offset = PointBlock::Ones();
     offset.head(size) = offsets.segment(first, size);
-    const Pack lambda = origin_ + offset;
-    Pack n = Pack::Zero();
-    Pack deficit = Pack::Zero(); // rank - n, without cancellation
+    const PointBlock lambda = origin_ + offset;
+    PointBlock n = PointBlock::Zero();
+    PointBlock deficit = PointBlock::Zero(); // rank - n, without cancellation
     for (Index j = 0; j < variances_.size(); ++j) {
-      const Pack resolvent = (variances_[j] + lambda).inverse();
+      const PointBlock resolvent = (variances_[j] + lambda).inverse();
       n += masses_[j] * resolvent;
       deficit += full[j] * resolvent;
     }
     deficit *= offset;
-    const Pack shift = lambda * tail_correction(n / batch_) *
-                       ((batch_ - rank_ + deficit) / batch_).square() *
-                       ((dim_ - rank_ + deficit) / dim_);
+    const PointBlock shift = lambda * tail_correction(n / batch_) *
+                             ((batch_ - rank_ + deficit) / batch_).square() *
+                             ((dim_ - rank_ + deficit) / dim_);
     result.segment(first, size) = shift.head(size);
   }
   return result;

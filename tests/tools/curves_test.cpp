@@ -1,4 +1,4 @@
-// meanfield, volterra, control and check.
+// meanfield, volterra, control, check and figure.
 #include "support/session.hpp"
 
 #include <nlohmann/json.hpp>
@@ -152,7 +152,41 @@ TEST_CASE("check tells its verdicts apart") {
   session.refuses(volterra + " --links everything", "must name flow, meanfield");
 }
 
+TEST_CASE("a recipe of your own chains its runs, and a faulty one is named") {
+  Session session;
+  const std::string runs = R"(
+[[run]]
+name = "plan"
+command = "control"
+
+[[run]]
+name = ["planned", "louder"]
+command = "volterra"
+schedule = "plan/control.csv"
+batch = [1024, 16]
+)";
+  const std::string head =
+      "chi0 = 0.001\nsteps = 50\nplot = \"plot 'planned/volterra.csv' using 'step':'risk'\"\n";
+  session.write("mine.toml", head + runs);
+  CHECK(session.ok("figure mine.toml --format svg --out 'a b'").out == "a b/mine/figure.svg\n");
+  CHECK(
+      read_file(session / "a b/mine/louder/volterra.csv") ==
+      session
+          .ok("volterra --chi0 0.001 --steps 50 --batch 16 --schedule 'a b/mine/plan/control.csv'")
+          .out);
+  session.refuses("figure mine.toml --out 'a b'", "already exists");
+  session.refuses("figure 13", "12-dimension");
+  session.write("bad.toml", head + runs + "eta = [1]\n");
+  session.refuses("figure bad.toml", "eta has 1 values for 2 names");
+  session.write("bad.toml", head + "[[run]]\nname = '../up'\ncommand = 'flow'\n");
+  session.refuses("figure bad.toml", "run name");
+}
+
 TEST_SUITE_END();
+
+TEST_CASE("every built-in figure is drawn" * doctest::test_suite("studies")) {
+  CHECK(std::ranges::count(Session().ok("figure all").out, '\n') == 12);
+}
 
 TEST_CASE("a million modes over twelve decades take under a gigabyte" *
           doctest::test_suite("memory")) {
@@ -168,8 +202,8 @@ TEST_CASE("on the documented cases check agrees, and disagrees with a wrong step
   for (const std::string name : {"check.toml", "check-near.toml", "showcase.toml --steps 300"}) {
     std::map<std::string, int> counts;
     for (std::uint64_t trial = 0; trial < 20; ++trial) {
-      const std::string command = "check --json --config " BBPFLOW_FIGURES "/" + name + " --seed " +
-                                  std::to_string((20 * seed()) + trial);
+      const std::string command = "check --json --config " BBPFLOW_SOURCE "/figures/" + name +
+                                  " --seed " + std::to_string((20 * seed()) + trial);
       const auto verdict = [&](const std::string& more) {
         return Json::parse(session.run(command + more).out)["verdict"].get<std::string>();
       };

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
+import bindings
 import curves
 import flows
 import hessians
@@ -20,6 +21,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "large-flow": lambda command: flows.compare_with_scipy(command, [(288, 72, 5)]),
     "volterra": lambda command: curves.compare_volterra_with_scipy(command, [100, 10_000]),
     "large-volterra": lambda command: curves.compare_volterra_with_scipy(command, [10**6]),
+    "python": bindings.compare_with_command,
     "control": curves.time_schedules,
     "mean-field": curves.compare_mean_field_with_numpy,
     "eigenpairs": hessians.compare_with_eigsh,
