@@ -27,7 +27,7 @@ auto released(const Work& work) {
 }
 
 /// Issues a TheoryWarning unless the caveat is empty, and returns it.
-const std::string& warned(const std::string& caveat);
+std::string warned(const std::string& caveat);
 
 /// From a FrameState, a RandomStart or a SeparatedState.
 [[nodiscard]] Start to_start(const py::handle& start);

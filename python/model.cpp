@@ -167,7 +167,7 @@ void run_released(const std::function<void(const Progress&)>& work) {
   }
 }
 
-const std::string& warned(const std::string& caveat) {
+std::string warned(const std::string& caveat) {
   if (!caveat.empty() && PyErr_WarnEx(theory_warning, caveat.c_str(), 1) != 0) {
     throw py::error_already_set();
   }
