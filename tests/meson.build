@@ -80,6 +80,11 @@ foreach device : ['fake', 'cuda']
        env: {'BBPFLOW_TEST_DEVICE': device}, depends: programs, timeout: 1200)
 endforeach
 
+# The install test builds these as a user does. Here they get the flags that the linter needs.
+foreach name : ['best_exponent', 'exit_figure', 'hessian_along_training']
+  executable(name, '../examples' / name + '.cpp', dependencies: bbpflow_dep, build_by_default: false)
+endforeach
+
 test(
   'install',
   find_program('install_test.sh'),

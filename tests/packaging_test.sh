@@ -5,6 +5,7 @@ set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+export CCACHE_BASEDIR=$scratch # lets the builds share their work, if there is a ccache
 git clone --quiet "$1" clone
 url=file://$scratch/clone
 

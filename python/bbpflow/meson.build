@@ -10,6 +10,7 @@ bindings = python.extension_module(
     library_dependencies + bbpflow_dep.partial_dependency(compile_args: true, includes: true) : [bbpflow_dep]),
   override_options: ['optimization=1'],
   install: for_wheel,
+  install_tag: 'python-runtime',
   subdir: 'bbpflow',
 )
 

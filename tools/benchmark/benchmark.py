@@ -1,6 +1,7 @@
 """Times bbpflow beside NumPy, PyTorch and SciPy, and prints Markdown tables."""
 
 import argparse
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import hessians
 import steps
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
+
+import bbpflow as bf
 
 PARTS: dict[str, Callable[[Path], None]] = {
     "double": lambda command: steps.compare_with_peers(command, steps.SHAPES, "double"),
@@ -37,6 +40,7 @@ def main() -> None:
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
 
+    warnings.simplefilter("ignore", bf.TheoryWarning)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}

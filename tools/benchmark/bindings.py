@@ -1,26 +1,17 @@
 """Calls from Python beside the same work in the command, which times the library from C++."""
 
-import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import product
-from curves import median_seconds
+from curves import median_seconds, timed
 
 import bbpflow as bf
 
 
-def timed(call: Callable[[], object]) -> float:
-    begin = time.perf_counter()
-    call()
-    return time.perf_counter() - begin
-
-
 def compare_with_command(command: Path) -> None:
-    warnings.simplefilter("ignore", bf.TheoryWarning)
     start = bf.RandomStart(bf.Teacher.power_law(4, 1), 200, 16)
     narrow = bf.RandomStart(bf.Teacher.power_law(2, 1), 200, 3).draw()
     teacher = bf.Teacher.power_law(1000, 1)

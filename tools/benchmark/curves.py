@@ -15,6 +15,8 @@ from scipy.integrate import odeint, solve_ivp
 from scipy.optimize import brentq
 from scipy.special import erfcx
 
+import bbpflow as bf
+
 EXPONENT, GAMMA, CHI0, BATCH = 0.5, 1.5, 1e-3, 1024
 STEPS = np.r_[0, np.logspace(0, 12, 25).round()]
 SPACING = 0.7
@@ -119,6 +121,12 @@ class Modes:
         return time.perf_counter() - begin, np.log(np.abs(path.sum(axis=1)))
 
 
+def timed(call: Callable[[], object]) -> float:
+    begin = time.perf_counter()
+    call()
+    return time.perf_counter() - begin
+
+
 def median_seconds(entrants: list[Callable[[], float]], rounds: int) -> list[float]:
     turns = [[entrant() for entrant in entrants] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*turns, strict=True)]
@@ -126,39 +134,44 @@ def median_seconds(entrants: list[Callable[[], float]], rounds: int) -> list[flo
 
 def compare_volterra(command: Path, count: int) -> None:
     modes = Modes(count)
-    ours = partial(
-        product.run,
+    teacher = bf.Teacher(modes.strengths)
+    start = bf.SeparatedState.near_teacher(teacher, modes.dim, CHI0 * modes.strengths)
+    training = bf.Training(exponent=EXPONENT, eta=modes.eta, batch=BATCH)
+    ours = partial(bf.volterra, start, STEPS, training)
+    cold = partial(
+        product.seconds,
         command,
         "volterra",
         dim=modes.dim,
         modes=count,
         gamma=GAMMA,
         chi0=CHI0,
-        batch=BATCH,
-        exponent=EXPONENT,
         eta=modes.eta,
-        steps=",".join(f"{step:.0f}" for step in STEPS),
+        steps="0,1:1e12:25:log",
     )
     # Every SciPy run that counts reproduces this reference, which checks it in turn.
-    reference = np.log(ours().table[:, 3])
+    reference = np.log(ours()["risk"])
     best: tuple[float, float, str] = (600, 0, "")
     for method in ["LSODA, diagonal", "BDF", "Radau"] + ["LSODA, dense"] * (count <= 3000):
         found = loosest_accurate(partial(modes.solve, method), reference, 1.5 * best[0])
         best = min(best, (*found, method)) if found else best
     seconds, tolerance, method = best
-    peer, own = median_seconds(
-        [lambda: modes.solve(method, tolerance, np.inf)[0], lambda: ours().seconds],
-        15 if seconds < 1 else 1,
+    peer, own, first = median_seconds(
+        [lambda: modes.solve(method, tolerance, np.inf)[0], partial(timed, ours), cold],
+        31 if seconds < 1 else 1,
     )
     print(
-        f"| {count} | {method}, {tolerance:.0e} | {peer:.3g} s | {own:.3g} s | {peer / own:.0f}× |"
+        f"| {count} | {method}, {tolerance:.0e} | {peer:.3g} s "
+        f"| {own:.3g} s | {peer / own:.1f}× | {peer / first:.1f}× |"
     )
 
 
 def compare_volterra_with_scipy(command: Path, counts: list[int]) -> None:
     print("\nThe mode equations to step 1e12, with their coefficients\n")
-    print("| k | SciPy's best, at a relative error of 1e-5 | time | ours by default | gain |")
-    print("|---|---|---|---|---|")
+    print(
+        "| k | SciPy's best, at a relative error of 1e-5 | time | ours | gain | in a new process |"
+    )
+    print("|---|---|---|---|---|---|")
     for count in counts:
         compare_volterra(command, count)
 
