@@ -21,7 +21,7 @@ const Matrix& transform() {
 }
 
 /// The entries from `first` to `end`, up to a block of them, padded with zeros.
-Block load(const Vector& values, Index first, Index end) {
+Block padded_block(const Vector& values, Index first, Index end) {
   if (first + block_size <= end) {
     return values.segment<block_size>(first);
   }
@@ -108,8 +108,8 @@ Vector Compression::gather(const Vector& weights) const {
   for (const Run& run : runs_) {
     Eigen::Array<double, block_size, order> sums = decltype(sums)::Zero();
     for (Index i = run.first, end = run.first + run.size; i < end; i += block_size) {
-      const Block x = load(positions_, i, end);
-      Block term = load(weights, i, end);
+      const Block x = padded_block(positions_, i, end);
+      Block term = padded_block(weights, i, end);
       Block next = term * x;
       for (Index degree = 0; degree < order; ++degree) {
         sums.col(degree) += term;
@@ -136,7 +136,7 @@ Vector Compression::scatter(const Vector& at_nodes) const {
     for (Index i = run.first, end = run.first + run.size; i < end; i += block_size) {
       const Index size = std::min(block_size, end - i);
       values.segment(i, size) =
-          chebyshev_sum(coefficients.col(run.panel), load(positions_, i, end)).head(size);
+          chebyshev_sum(coefficients.col(run.panel), padded_block(positions_, i, end)).head(size);
     }
   }
   return values;

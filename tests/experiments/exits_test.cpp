@@ -7,7 +7,7 @@ namespace {
 
 const RandomStart small{Teacher::power_law(3, 1), 60, 12, 0.1};
 
-ExitOptions options_for(Control control, Index replicas, bool simulate = true) {
+ExitOptions options_for(const Control& control, Index replicas, bool simulate = true) {
   return {.simulation = {.policy = control, .batch = 4000, .replicas = replicas, .seed = seed()},
           .simulate = simulate};
 }
