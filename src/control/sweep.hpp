@@ -32,9 +32,9 @@ private:
   std::unique_ptr<Dynamics> dynamics_;
   std::vector<Index> knot_steps_; ///< the step that begins nearest each knot
   std::vector<Index> step_knots_; ///< the knot before each step's sample time
-  Vector gradient_;
+  Vector step_shares_;            ///< and how far that lies towards the next
+  Vector gradient_;               ///< empty until backward() follows the last forward()
   Vector step_gradient_;
-  Vector step_shares_; ///< and how far that lies towards the next
 };
 
 struct Search {
