@@ -28,8 +28,9 @@ if get_option('cpu') != 'portable'
   cpu_flags += compiler.get_supported_arguments('-mprefer-vector-width=512')
 endif
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
-  # False alarms inside this compiler's own AVX-512 and string headers.
-  add_project_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-restrict', language: 'cpp')
+  # False alarms inside this compiler's own AVX-512 and string headers, more so once precompiled.
+  add_project_arguments('-Wno-maybe-uninitialized', '-Wno-uninitialized', '-Wno-restrict',
+                        '-Wno-stringop-overflow', '-Wno-array-bounds', language: 'cpp')
 endif
 
 public_headers = include_directories('include')
@@ -45,9 +46,19 @@ if get_option('python') != ''
 endif
 
 install_subdir('include/bbpflow', install_dir: get_option('includedir'))
-import('pkgconfig').generate(
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
   library,
   description: 'Flows, simulations and spectra of Muon on power-law phase retrieval',
   requires: 'eigen3',
   extra_cflags: exported_flags,
 )
+if has_torch
+  pkgconfig.generate(
+    name: 'bbpflow-torch',
+    description: 'Muon, ProMO and SAM for LibTorch, and the Hessian of a network',
+    requires: 'bbpflow',
+    libraries: ['-L${libdir}', '-lbbpflow-torch'] + torch_links,
+    extra_cflags: torch_flags,
+  )
+endif

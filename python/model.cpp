@@ -62,11 +62,19 @@ void bind_training(py::module_& module) {
   const auto make = [](std::optional<double> exponent, std::optional<double> eta,
                        const std::optional<Schedule>& schedule, std::optional<double> eps,
                        Index batch, double momentum, bool nesterov, double weight_decay,
-                       std::optional<int> newton_schulz, std::optional<Index> dataset_size,
+                       std::optional<int> newton_schulz,
+                       const std::optional<std::variant<double, std::string>>& promo,
+                       Index promo_steps, double sam_radius, std::optional<Index> dataset_size,
                        Index replicas, std::uint64_t seed, const std::string& engine,
                        bool single_precision, bool cuda, int threads) {
+    std::optional<PromoSchedule> ramp;
+    if (promo) {
+      const auto* name = std::get_if<std::string>(&*promo);
+      ramp = {name != nullptr ? parse_promo_shape(*name) : std::get<double>(*promo), promo_steps};
+      newton_schulz = newton_schulz.value_or(NewtonSchulzFilter{}.iterations);
+    }
     if (newton_schulz && (eps || exponent)) {
-      throw InvalidInput("newton_schulz", "has no exponent and no eps");
+      throw InvalidInput(promo ? "promo" : "newton_schulz", "has no exponent and no eps");
     }
     return SimulationOptions{
         .policy = policy_from(exponent, eta, schedule),
@@ -74,6 +82,8 @@ void bind_training(py::module_& module) {
         .momentum = momentum,
         .nesterov = nesterov,
         .weight_decay = weight_decay,
+        .promo = ramp,
+        .sam_radius = sam_radius,
         .batch = batch,
         .dataset_size = dataset_size,
         .replicas = replicas,
@@ -88,14 +98,16 @@ void bind_training(py::module_& module) {
   py::class_<SimulationOptions>(
       module, "Training",
       "How to train, with the command line's defaults: exponent 0.5 and eta 0.03.\n\n"
-      "newton_schulz is a number of rounds, in place of the power. One object serves\n"
-      "a simulation and the theories of it.")
+      "newton_schulz is a number of rounds, in place of the power. promo, a ramp over\n"
+      "promo_steps or a probability, keeps those for some steps. SAM is exponent 1 with a\n"
+      "sam_radius. One object serves a simulation and the theories of it.")
       .def(py::init(make), py::kw_only(), "exponent"_a = py::none(), "eta"_a = py::none(),
            "schedule"_a = py::none(), "eps"_a = py::none(), "batch"_a = usual.batch,
            "momentum"_a = 0.0, "nesterov"_a = false, "weight_decay"_a = 0.0,
-           "newton_schulz"_a = py::none(), "dataset_size"_a = py::none(),
-           "replicas"_a = usual.replicas, "seed"_a = usual.seed, "engine"_a = "auto",
-           "single_precision"_a = false, "cuda"_a = false, "threads"_a = 0);
+           "newton_schulz"_a = py::none(), "promo"_a = py::none(), "promo_steps"_a = 0,
+           "sam_radius"_a = 0.0, "dataset_size"_a = py::none(), "replicas"_a = usual.replicas,
+           "seed"_a = usual.seed, "engine"_a = "auto", "single_precision"_a = false,
+           "cuda"_a = false, "threads"_a = 0);
 }
 
 void bind_states(py::module_& module) {

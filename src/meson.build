@@ -53,10 +53,19 @@ sources = files(
   'experiments/path_scan.cpp',
   'experiments/spectra.cpp',
   'experiments/watch.cpp',
+  'longtail/architecture.cpp',
+  'longtail/comparison.cpp',
+  'longtail/images.cpp',
+  'longtail/imbalance.cpp',
+  'longtail/long_tailed_set.cpp',
+  'longtail/run_store.cpp',
+  'longtail/training_run.cpp',
   'model/filter.cpp',
   'model/frame_state.cpp',
   'model/noise_equivalent.cpp',
   'model/policy.cpp',
+  'model/polynomial_filter.cpp',
+  'model/promo.cpp',
   'model/row_space.cpp',
   'model/separated_state.cpp',
   'model/start.cpp',
@@ -69,6 +78,7 @@ sources = files(
   'report/exit_figure.cpp',
   'report/exit_tables.cpp',
   'report/gnuplot.cpp',
+  'report/longtail_report.cpp',
   'report/result_folder.cpp',
   'report/spectrum_figure.cpp',
   'report/spectrum_tables.cpp',
@@ -114,7 +124,7 @@ sources = files(
 )
 
 scripts = {}
-foreach name : ['style', 'exit_figure', 'spectrum_figure', 'check_figure', 'recipe_style']
+foreach name : ['style', 'exit_figure', 'spectrum_figure', 'check_figure', 'longtail_figure', 'recipe_style']
   scripts += {name: fs.read('report' / name + '.gp')}
 endforeach
 sources += configure_file(
@@ -132,6 +142,7 @@ library_dependencies = [
   json,
   dependency('xtensor', include_type: 'system'),
   dependency('boost', modules: 'context', include_type: 'system'),
+  dependency('zlib'),
   dependency('dl'),
   dependency('openmp'),
   dependency('threads'),
@@ -146,12 +157,21 @@ library = shared_library(
     '-fvisibility-inlines-hidden',
     '-DBBPFLOW_VERSION="@0@"'.format(meson.project_version()),
   ],
+  cpp_pch: 'pch/library.hpp',
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
   link_depends: exports,
   dependencies: library_dependencies,
   version: meson.project_version(),
   install: true,
 )
+
+bbpflow_dep = declare_dependency(
+  link_with: library,
+  include_directories: public_headers,
+  compile_args: exported_flags,
+  dependencies: eigen,
+)
+meson.override_dependency('bbpflow', bbpflow_dep)
 
 # Optional parts, which the library loads from its own folder when they are first needed.
 modules = []
@@ -205,12 +225,44 @@ if has_cuda
     install_rpath: toolkit / 'lib64',
   )
 endif
-alias_target('modules', library, modules)
 
-bbpflow_dep = declare_dependency(
-  link_with: library,
-  include_directories: public_headers,
-  compile_args: exported_flags,
-  dependencies: eigen,
-)
-meson.override_dependency('bbpflow', bbpflow_dep)
+# Debian's LibTorch, or the folder of PyTorch's own.
+torch_prefix = get_option('torch_prefix')
+torch_headers = (torch_prefix == '' ? '/usr' : torch_prefix) / 'include'
+torch_folders = torch_prefix == '' ? [] : [torch_prefix / 'lib']
+torch_flags = ['-isystem', torch_headers / 'torch/csrc/api/include']
+torch_links = ['-ltorch_cpu', '-lc10']
+if torch_prefix != ''
+  torch_flags += ['-isystem', torch_headers]
+  # Nothing calls libtorch by name, yet it brings in CUDA.
+  torch_links = ['-L' + torch_folders[0], '-Wl,-rpath,' + torch_folders[0],
+                 '-Wl,--push-state,--no-as-needed', '-ltorch', '-Wl,--pop-state'] + torch_links
+endif
+
+has_torch = compiler.has_header('torch/optim/optimizer.h', args: torch_flags, required: get_option('torch'))
+if has_torch
+  torch = declare_dependency(compile_args: torch_flags, link_args: torch_links)
+
+  torch_module = shared_library(
+    'bbpflow-torch',
+    'longtail/torch/dense_product.cpp',
+    'longtail/torch/learner.cpp',
+    'longtail/torch/loss_hessian.cpp',
+    'longtail/torch/network.cpp',
+    'longtail/torch/optimizers.cpp',
+    'longtail/torch/orthogonalizer.cpp',
+    include_directories: private_headers,
+    cpp_pch: 'pch/torch.hpp',
+    dependencies: [bbpflow_dep, torch, dependency('threads')],
+    # Its work is done in the core's kernels and LibTorch's.
+    override_options: ['optimization=1'],
+    install: true,
+    install_rpath: '$ORIGIN',
+  )
+  modules += torch_module
+
+  bbpflow_torch_dep = declare_dependency(link_with: torch_module, dependencies: [bbpflow_dep, torch])
+  meson.override_dependency('bbpflow-torch', bbpflow_torch_dep)
+endif
+
+alias_target('modules', library, modules)

@@ -17,7 +17,7 @@ ln -s "$(find root -type f -name bbpflow)" run
 ln -s "$source_dir/figures" figures
 for page in "$source_dir"/README.md "$source_dir"/figures/README.md "$source_dir"/docs/*.md; do
   blocks sh "${page#"$source_dir"/}" | sed -e ':a' -e '/\\$/{N;s/\\\n//;ba}' | grep -E '^\./run [a-z]+ ' || true
-done | grep -v '^\./run test' | sed 's/ *#.*//' | awk '!seen[$0]++' >commands.sh
+done | grep -Ev '^\./run (test|longtail)' | sed 's/ *#.*//' | awk '!seen[$0]++' >commands.sh
 sh -e commands.sh
 
 # Each test that the page of equations names exists.
@@ -32,7 +32,7 @@ export PKG_CONFIG_PATH
 
 build_and_run() {
   # shellcheck disable=SC2046 # the flags are separate words
-  "${CXX:-c++}" -std=c++20 -O2 "$1" $(pkg-config --cflags --libs bbpflow) -o program
+  "${CXX:-c++}" -std=c++20 "$1" $(pkg-config --cflags --libs "${2:-bbpflow}") -o program
   LD_LIBRARY_PATH=$(pkg-config --variable=libdir bbpflow) ./program >>output
 }
 
@@ -50,6 +50,12 @@ run_programs_in README.md
 blocks text README.md | diff - output
 run_programs_in docs/library.md
 grep '2.500 with residue 0.750' output
+
+if pkg-config --exists bbpflow-torch; then
+  blocks cpp docs/longtail.md >network.cpp
+  build_and_run network.cpp bbpflow-torch
+  grep 'top eigenvalue' output
+fi
 
 for source in "$source_dir"/examples/*.cpp; do
   build_and_run "$source"

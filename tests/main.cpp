@@ -1,6 +1,8 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include "contract/device.hpp"
 
+#include <doctest/doctest.h>
+
 int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape)
   try {
     bbpflow::test::gpu_under_test();

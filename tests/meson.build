@@ -18,11 +18,18 @@ fake_module = shared_module(
   build_by_default: false,
 )
 
+reference = static_library(
+  'reference',
+  'support/reference.cpp',
+  dependencies: bbpflow_dep.partial_dependency(compile_args: true, includes: true),
+  override_options: ['optimization=1', 'b_ndebug=false'],
+  build_by_default: false,
+)
+
 # Built without the library's -march, as a user's program is.
 tests = executable(
   'bbpflow-tests',
   'main.cpp',
-  'support/reference.cpp',
   'contract/device.cpp',
   'contract/operations_test.cpp',
   'contract/probe_test.cpp',
@@ -39,6 +46,8 @@ tests = executable(
   'experiments/showcase_study.cpp',
   'experiments/spectra_study.cpp',
   'experiments/spectra_test.cpp',
+  'longtail/comparison_test.cpp',
+  'longtail/data_test.cpp',
   'model/filter_test.cpp',
   'model/frame_state_test.cpp',
   'report/report_test.cpp',
@@ -63,22 +72,36 @@ tests = executable(
     '-DBBPFLOW_SOURCE="@0@"'.format(meson.project_source_root()),
     '-DBBPFLOW_FAKE_MODULE="@0@"'.format(fake_module.full_path()),
   ],
-  link_with: fake_gpu,
-  dependencies: [bbpflow_dep, boost, fmt, json, dependency('threads')],
+  cpp_pch: 'pch/tests.hpp',
+  link_with: [fake_gpu, reference],
+  dependencies: [bbpflow_dep, boost, fmt, json, dependency('threads'), dependency('zlib')],
   override_options: ['optimization=1', 'b_ndebug=false'],
   build_by_default: false,
 )
 
 programs = [command, modules, fake_module]
 suites = ['core', 'model', 'dynamics', 'volterra', 'control', 'simulate', 'law', 'spectra', 'experiments', 'report', 'tools',
-          'campaign', 'contract', 'states', 'memory', 'studies']
-foreach name : suites + (mpi.found() ? ['mpi'] : [])
+          'campaign', 'contract', 'longtail', 'states', 'memory', 'studies']
+foreach name : suites + (mpi.found() ? ['mpi'] : []) + (has_torch ? ['networks'] : [])
   test(name, tests, args: '--test-suite=' + name, suite: name, depends: programs, timeout: 1200)
 endforeach
 foreach device : ['fake', 'cuda']
   test('contract-' + device, tests, args: '--test-suite=contract', suite: 'contract',
        env: {'BBPFLOW_TEST_DEVICE': device}, depends: programs, timeout: 1200)
 endforeach
+
+if has_torch
+  torch_tests = executable(
+    'torch-tests',
+    'longtail/torch_test.cpp',
+    include_directories: private_headers,
+    link_with: reference,
+    dependencies: bbpflow_torch_dep,
+    override_options: ['optimization=0'],
+    build_by_default: false,
+  )
+  test('torch', torch_tests, suite: 'networks', timeout: 600)
+endif
 
 # The install test builds these as a user does. Here they get the flags that the linter needs.
 foreach name : ['best_exponent', 'exit_figure', 'hessian_along_training']

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <charconv>
 #include <iostream>
+#include <numeric>
 
 namespace bbpflow::cli {
 
@@ -82,6 +83,12 @@ bool Arguments::on_command_line(const std::string& name) const {
   return knows(name) && values_.at(name).source == Source::command_line;
 }
 
+void Arguments::set_default(const std::string& name, const std::string& text) {
+  if (!given(name)) {
+    values_.at(name).text = text;
+  }
+}
+
 void Arguments::forbid(const std::string& name, const std::string& other) const {
   if (on_command_line(name) || (given(name) && !on_command_line(other))) {
     throw InvalidInput(name,
@@ -130,7 +137,8 @@ std::string Arguments::text(const std::string& name) {
 }
 
 bool Arguments::flag(const std::string& name) {
-  const bool set = given(name) && choose(name, {"false", "true"}) == 1;
+  const bool set =
+      (given(name) || !values_.at(name).text.empty()) && choose(name, {"false", "true"}) == 1;
   resolved_[name] = set;
   return set;
 }
@@ -145,6 +153,10 @@ std::int64_t Arguments::integer(const std::string& name) {
   const std::int64_t value = to_integer(name, parse_number(name, text(name)));
   resolved_[name] = value;
   return value;
+}
+
+int Arguments::small_integer(const std::string& name) {
+  return to_small_integer(name, integer(name));
 }
 
 std::uint64_t Arguments::seed(const std::string& name) {
@@ -173,6 +185,27 @@ std::size_t Arguments::choose(const std::string& name, const std::vector<std::st
                        fmt::format("must be {}, but is '{}'", fmt::join(words, " or "), word));
   }
   return found - words.begin();
+}
+
+std::vector<std::size_t> Arguments::choose_several(const std::string& name,
+                                                   const std::vector<std::string>& words) {
+  const std::string list = text(name);
+  std::vector<std::size_t> places;
+  if (list == "all") {
+    places.resize(words.size());
+    std::iota(places.begin(), places.end(), 0);
+    return places;
+  }
+  for (const std::string& word : split(list, ',')) {
+    const std::size_t place = std::ranges::find(words, word) - words.begin();
+    if (place == words.size() || std::ranges::count(places, place) > 0) {
+      throw InvalidInput(name, fmt::format("must name {} or {}, each at most once, but is '{}'",
+                                           fmt::join(words.begin(), words.end() - 1, ", "),
+                                           words.back(), list));
+    }
+    places.push_back(place);
+  }
+  return places;
 }
 
 } // namespace bbpflow::cli

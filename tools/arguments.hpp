@@ -3,6 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -56,6 +58,7 @@ public:
   bool flag(const std::string& name);
   double number(const std::string& name);
   std::int64_t integer(const std::string& name);
+  int small_integer(const std::string& name);
   std::uint64_t seed(const std::string& name);
   std::filesystem::path path(const std::string& name);
   /// The value that the option's word stands for.
@@ -68,6 +71,22 @@ public:
     }
     return choices[choose(name, words)].second;
   }
+
+  /// The values that the option's list names, or all of them for "all".
+  template <class Value, std::size_t Count>
+  std::vector<Value> choices(const std::string& name, const std::array<Value, Count>& all,
+                             const char* (*name_of)(Value)) {
+    std::vector<std::string> words;
+    std::ranges::transform(all, std::back_inserter(words), name_of);
+    std::vector<Value> values;
+    for (const std::size_t place : choose_several(name, words)) {
+      values.push_back(all[place]);
+    }
+    return values;
+  }
+
+  /// Replaces an option's default.
+  void set_default(const std::string& name, const std::string& text);
 
   /// Refuses an option that is given but overruled by another. One from a config file gives way
   /// quietly to the command line.
@@ -98,6 +117,8 @@ private:
   };
 
   std::size_t choose(const std::string& name, const std::vector<std::string>& words);
+  std::vector<std::size_t> choose_several(const std::string& name,
+                                          const std::vector<std::string>& words);
 
   std::map<std::string, Value> values_;
   std::vector<std::string> operands_;

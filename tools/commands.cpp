@@ -10,14 +10,6 @@
 namespace bbpflow::cli {
 namespace {
 
-FigureOptions read_figure_options(Arguments& arguments) {
-  FigureOptions figure{.formats = split(arguments.text("format"), ','),
-                       .title = arguments.given("title") ? arguments.text("title") : "",
-                       .log_time = arguments.knows("log-time") && arguments.flag("log-time")};
-  validate(figure);
-  return figure;
-}
-
 /// The user's times, filled in if they are too few to draw curves through.
 std::vector<double> drawing_times(std::vector<double> times, bool logarithmic,
                                   std::int64_t enough) {
@@ -32,13 +24,6 @@ std::vector<double> drawing_times(std::vector<double> times, bool logarithmic,
   std::ranges::sort(times);
   times.erase(std::ranges::unique(times).begin(), times.end());
   return times;
-}
-
-void draw(const Run& run, const std::string& name, const FigureOptions& figure) {
-  draw_figure(run.destination() / (name + ".gp"));
-  for (const std::string& format : figure.formats) {
-    fmt::print(stderr, "Figure: {}.{}\n", (run.destination() / name).string(), format);
-  }
 }
 
 SpectrumComparison spectrum_of_weights(const FrameState& state, Arguments& arguments) {
@@ -120,7 +105,7 @@ int run_spectrum(Arguments& arguments) {
   }
   const int status = run.finish(spectrum_json(comparison), {});
   if (draws) {
-    draw(run, "spectrum", figure);
+    run.draw("spectrum", figure);
   }
   return status;
 }
@@ -167,9 +152,7 @@ int run_exits(Arguments& arguments) {
     write_exit_report(comparisons, run.staging(), figure);
   }
   const int status = run.finish(exit_table(comparisons).csv(), {});
-  if (draws) {
-    draw(run, "exits", figure);
-  }
+  run.draw("exits", figure);
   return status;
 }
 
@@ -193,9 +176,7 @@ int run_check(Arguments& arguments) {
     write_check_report(report, run.staging(), figure);
   }
   const int status = run.finish(check_table(report).csv(), check_json(report), {});
-  if (draws) {
-    draw(run, "check", figure);
-  }
+  run.draw("check", figure);
   return report.verdict() == Verdict::disagrees ? 1 : status;
 }
 

@@ -13,6 +13,7 @@ int run_control(Arguments& arguments);
 int run_spectrum(Arguments& arguments);
 int run_exits(Arguments& arguments);
 int run_check(Arguments& arguments);
+int run_longtail(Arguments& arguments);
 int run_figure(Arguments& arguments);
 int run_campaign(Arguments& arguments);
 int run_merge(Arguments& arguments);

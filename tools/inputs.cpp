@@ -11,32 +11,10 @@
 namespace bbpflow::cli {
 namespace {
 
-enum class Optimizer : std::uint8_t { muon, sgd, newton_schulz };
+enum class Optimizer : std::uint8_t { muon, sgd, newton_schulz, promo, sam };
 
 const std::vector<std::string> parts_of_a_start{
     "dim", "width", "modes", "gamma", "mu", "init-scale", "init", "teacher", "separated", "chi0"};
-
-/// The values that an option names, or all of them for "all".
-template <class Value, std::size_t Count>
-std::vector<Value> named_values(Arguments& arguments, const std::string& option,
-                                const std::array<Value, Count>& all, const char* (*name)(Value)) {
-  const std::string text = arguments.text(option);
-  if (text == "all") {
-    return {all.begin(), all.end()};
-  }
-  std::vector<Value> values;
-  for (const std::string& word : split(text, ',')) {
-    const auto* value = std::ranges::find(all, word, name);
-    if (value == all.end() || std::ranges::count(values, *value) > 0) {
-      std::array<const char*, Count - 1> others{};
-      std::transform(all.begin(), all.end() - 1, others.begin(), name);
-      throw InvalidInput(option, fmt::format("must name {} or {}, each at most once, but is '{}'",
-                                             fmt::join(others, ", "), name(all.back()), text));
-    }
-    values.push_back(*value);
-  }
-  return values;
-}
 
 } // namespace
 
@@ -295,7 +273,7 @@ void Inputs::read_machine(Options& options) {
       arguments_.choice<Device>("device", {{"cpu", Device::cpu}, {"cuda", Device::cuda}});
   options.precision = arguments_.choice<Precision>(
       "precision", {{"double", Precision::float64}, {"float", Precision::float32}});
-  options.threads = small_integer("threads");
+  options.threads = arguments_.small_integer("threads");
 }
 
 SimulationOptions Inputs::replicas() {
@@ -334,7 +312,7 @@ Cost Inputs::cost() {
   const auto terms = [&](const std::string& list, const std::string& weight) {
     std::vector<CostTerm> found;
     if (arguments_.given(list)) {
-      for (const Margin margin : named_values(arguments_, list, all_margins, margin_name)) {
+      for (const Margin margin : arguments_.choices(list, all_margins, margin_name)) {
         found.push_back({margin, arguments_.number(weight)});
       }
     } else if (arguments_.on_command_line(weight)) {
@@ -347,6 +325,20 @@ Cost Inputs::cost() {
           arguments_.number("softness"),        samples()};
 }
 
+PromoSchedule Inputs::promo() {
+  PromoSchedule schedule{parse_promo_shape(arguments_.text("promo-schedule"))};
+  if (std::holds_alternative<double>(schedule.shape)) {
+    arguments_.forbid_typed({"promo-steps"}, "promo-schedule");
+  } else if (arguments_.given("steps") && !arguments_.given("promo-steps")) {
+    schedule.epochs =
+        std::max<Index>(1, parse_integer_list("steps", arguments_.text("steps")).back());
+    arguments_.record_automatic("promo-steps", schedule.epochs);
+  } else {
+    schedule.epochs = arguments_.integer("promo-steps");
+  }
+  return schedule;
+}
+
 SimulationOptions Inputs::training() {
   if (arguments_.skipped("feedback")) {
     throw InvalidInput("config", "it sets feedback, which only simulate has");
@@ -356,19 +348,31 @@ SimulationOptions Inputs::training() {
   const auto optimizer =
       arguments_.choice<Optimizer>("optimizer", {{"muon", Optimizer::muon},
                                                  {"sgd", Optimizer::sgd},
-                                                 {"newton-schulz", Optimizer::newton_schulz}});
+                                                 {"newton-schulz", Optimizer::newton_schulz},
+                                                 {"promo", Optimizer::promo},
+                                                 {"sam", Optimizer::sam}});
   if (optimizer != Optimizer::muon || !arguments_.given("feedback")) {
     arguments_.forbid("feedback", "optimizer");
     arguments_.forbid_typed({"denoiser", "bandwidth"}, "feedback");
   }
-  if (optimizer == Optimizer::newton_schulz) {
+  if (optimizer == Optimizer::promo) {
+    options.promo = promo();
+  } else {
+    arguments_.forbid_typed({"promo-schedule", "promo-steps"}, "optimizer");
+  }
+  if (optimizer == Optimizer::sam) {
+    options.sam_radius = arguments_.number("sam-radius");
+  } else {
+    arguments_.forbid_typed({"sam-radius"}, "optimizer");
+  }
+  if (optimizer == Optimizer::newton_schulz || optimizer == Optimizer::promo) {
     arguments_.forbid("eps", "optimizer");
-    options.filter = NewtonSchulzFilter{.iterations = small_integer("ns-iterations")};
+    options.filter = NewtonSchulzFilter{.iterations = arguments_.small_integer("ns-iterations")};
     options.policy = policy(0);
   } else {
     arguments_.forbid("ns-iterations", "optimizer");
     options.filter = power_filter();
-    options.policy = optimizer == Optimizer::sgd ? policy(1)
+    options.policy = optimizer != Optimizer::muon ? policy(1)
                      : arguments_.given("feedback")
                          ? feedback(power_filter().eps.value_or(0), options.batch)
                          : policy(std::nullopt);
@@ -406,7 +410,7 @@ ExitOptions Inputs::exits(MatrixKind matrix) {
 }
 
 CheckOptions Inputs::check() {
-  return {training(), named_values(arguments_, "links", all_links, link_name), samples(),
+  return {training(), arguments_.choices("links", all_links, link_name), samples(),
           arguments_.integer("probes"), arguments_.number("theory-eta-factor")};
 }
 
@@ -451,15 +455,7 @@ MatrixKind Inputs::matrix() {
 }
 
 std::vector<MatrixKind> Inputs::matrices() {
-  return named_values(arguments_, "matrix", all_matrices, matrix_name);
-}
-
-int Inputs::small_integer(const std::string& name) {
-  const std::int64_t value = arguments_.integer(name);
-  if (!std::in_range<int>(value)) {
-    throw InvalidInput(name, fmt::format("{} is out of range", value));
-  }
-  return static_cast<int>(value);
+  return arguments_.choices("matrix", all_matrices, matrix_name);
 }
 
 Json Inputs::record() const {

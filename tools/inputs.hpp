@@ -45,6 +45,7 @@ private:
   /// That of a theory of plain training, which a config file may describe.
   Policy plain_policy(const std::string& theory);
   PowerFilter power_filter();
+  PromoSchedule promo();
   Policy feedback(double eps, Index batch);
   Precision theory_precision();
   [[nodiscard]] bool repeats_recorded_start() const;
@@ -59,7 +60,6 @@ private:
   /// Takes a size from a file or list. Its option and any other source must agree.
   void settle(const std::string& name, Index value, const std::string& source);
   Index size(const std::string& name);
-  int small_integer(const std::string& name);
   Teacher teacher();
   std::optional<Schedule> schedule();
 

@@ -17,6 +17,7 @@ command = executable(
   'figure_command.cpp',
   'grid.cpp',
   'inputs.cpp',
+  'longtail_command.cpp',
   'main.cpp',
   'number_lists.cpp',
   'option_groups.cpp',
@@ -31,6 +32,7 @@ command = executable(
     dependency('CLI11', include_type: 'system'),
     dependency('tomlplusplus', include_type: 'system'),
   ],
+  cpp_pch: 'pch/command.hpp',
   # It only parses and prints, so it is built for a short compile.
   override_options: ['optimization=1'],
   install: true,
@@ -38,3 +40,6 @@ command = executable(
 )
 
 executable('benchmark-eigenpairs', 'benchmark/eigenpairs.cpp', dependencies: bbpflow_dep, build_by_default: false)
+if has_torch
+  executable('benchmark-optimizer', 'benchmark/optimizer.cpp', dependencies: bbpflow_torch_dep, build_by_default: false)
+endif

@@ -56,6 +56,13 @@ std::int64_t to_integer(const std::string& option, double value) {
   return static_cast<std::int64_t>(value);
 }
 
+int to_small_integer(const std::string& option, std::int64_t value) {
+  if (!std::in_range<int>(value)) {
+    throw InvalidInput(option, fmt::format("{} is out of range", value));
+  }
+  return static_cast<int>(value);
+}
+
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> parts;
   boost::split(parts, text, [&](char letter) { return letter == separator; });

@@ -9,6 +9,7 @@ namespace bbpflow::cli {
 
 double parse_number(const std::string& option, const std::string& text);
 std::int64_t to_integer(const std::string& option, double value);
+int to_small_integer(const std::string& option, std::int64_t value);
 
 std::vector<std::string> split(const std::string& text, char separator);
 

@@ -3,6 +3,7 @@
 #include "bbpflow/control/schedules.hpp"
 #include "bbpflow/experiments/campaign.hpp"
 #include "bbpflow/experiments/check.hpp"
+#include "bbpflow/longtail/comparison.hpp"
 
 #include <fmt/core.h>
 
@@ -29,6 +30,9 @@ const Option extended_precision{"precision", "WORD", "double", "double or extend
 const Option eps{"eps", "X", "",
                  "Softens the power near zero; set by rule with a flow, otherwise 0"};
 const Option replicas{"replicas", "N", shown(SimulationOptions{}.replicas), "Independent runs"};
+const LongTailOptions networks;
+const Option sam_radius{"sam-radius", "X", shown(networks.sam_radius),
+                        "How far uphill SAM takes its gradient"};
 const Option denoiser{
     "denoiser", "WORD", "meanfield",
     "A rule reads the gradient's spectrum from the meanfield, or from its outliers"};
@@ -78,8 +82,13 @@ const OptionGroup filter_options{
 
 const OptionGroup training_options{
     "Training",
-    {{"optimizer", "WORD", "muon", "muon (the power a), sgd or newton-schulz"},
+    {{"optimizer", "WORD", "muon", "muon (the power a), sgd, newton-schulz, promo or sam"},
      {"ns-iterations", "N", shown(Index{NewtonSchulzFilter{}.iterations}), "Newton-Schulz rounds"},
+     {"promo-schedule", "WORD", "sine",
+      "How often ProMO orthogonalises: sine, linear, phased, exponential, alternating or a "
+      "probability"},
+     {"promo-steps", "N", "", "The steps that this schedule spans; by default the last of --steps"},
+     sam_radius,
      eta,
      {"momentum", "X", "0", "Weight of the past in the averaged gradient"},
      {"nesterov", "", "", "Use Nesterov's momentum"},
@@ -218,6 +227,54 @@ const OptionGroup check_options{
      format,
      title}};
 
+const OptionGroup longtail_options{
+    "Comparison",
+    {{"optimizer", "LIST", "sgd,sam,muon,promo", "Any of sgd, sam, adam, muon and promo, or all"},
+     {"loss", "LIST", "ce", "Any of ce, cb (class-balanced) and la (logit-adjusted), or all"},
+     {"ns-iterations", "LIST", shown(Index{Method{}.ns_iterations}), "Newton-Schulz rounds"},
+     {"promo-schedule", "LIST", "sine",
+      "Any of sine, linear, phased, exponential, alternating and probabilities, or all"},
+     {"preset", "WORD", "", "paper: makes the defaults resnet32, 200 epochs and --augment"},
+     {"replicas", "N", shown(networks.replicas), "Seeds for each method"},
+     {"seed", "N", "1", "Seed of the starts, the batches and the tosses"},
+     {"hessians", "N", shown(networks.hessians),
+      "Measure the curvature of so many of the rarest classes, or of all"},
+     {"probes", "N", shown(networks.probes), "Random vectors in each trace"},
+     {"device", "WORD", "cpu", "cpu, or cuda if LibTorch has it"},
+     {"threads", "N", "0", "0 is all cores; it changes no result on the CPU"},
+     {"threads-per-run", "N", "1", "More speed up a few long runs, and change their rounding"},
+     {"checkpoint-seconds", "X", shown(networks.checkpoint_seconds),
+      "Time between checkpoints in --out; the same command resumes"},
+     format,
+     title}};
+
+const OptionGroup image_options{
+    "Data",
+    {{"data", "DIR", "/usr/share/datasets/fashion-mnist", "IDX files, or CIFAR's binary version"},
+     {"imbalance", "X", shown(networks.imbalance), "The largest class over the smallest"},
+     {"largest-class", "N", "", "Its images; by default 5000, or as many as every class has"},
+     {"class-order", "N", "", "Seeds which classes are rare; by default the last labels are"},
+     {"augment", "", "", "Crop and flip at random"}}};
+
+const OptionGroup network_training_options{
+    "Training",
+    {{"model", "WORD", "mlp", "mlp, or resnet8, 14, 20, 26 or 32"},
+     {"hidden", "LIST", "128,128", "Widths of the MLP's hidden layers"},
+     {"epochs", "N", shown(networks.epochs), "Passes over the training images"},
+     {"batch", "N", shown(networks.batch), "Images in a step"},
+     {"eta", "X", shown(networks.eta), "The first learning rate"},
+     {"adam-eta", "X", shown(networks.adam_eta), "The same for Adam"},
+     {"rates", "WORD", "steps", "steps (0.1 of it from 80 %, 0.001 from 90 %), cosine or constant"},
+     {"momentum", "X", shown(networks.momentum), "Weight of the past in the averaged gradient"},
+     {"nesterov", "", "true", "Use Nesterov's momentum; --nesterov=false turns it off"},
+     {"weight-decay", "X", shown(networks.weight_decay), "X times the weights joins the gradient"},
+     {"plain-classifier", "", "", "Do not orthogonalise the last layer's steps"},
+     sam_radius,
+     {"cb-beta", "X", shown(networks.cb_beta), "Class weights are (1 - X)/(1 - X^n)"},
+     {"la-tau", "X", shown(networks.la_tau), "Training adds X log(prior) to the logits"},
+     {"crt-epochs", "N", "0",
+      "Then re-train the classifier on balanced batches, for further rows"}}};
+
 const OptionGroup figure_options{
     "Figure",
     {{"out", "DIR", "gallery", "Each figure gets a folder in this one"},
@@ -254,7 +311,8 @@ bool is_option_of_any_command(const std::string& name) {
                                         &machine_options, &output_options, &flow_options,
                                         &simulate_options, &spectrum_options, &exits_options,
                                         &campaign_options, &volterra_options, &check_options,
-                                        &control_options, &cost_options},
+                                        &control_options, &cost_options, &longtail_options,
+                                        &image_options, &network_training_options},
                              [&](const OptionGroup* group) {
                                return std::ranges::count(group->options, name, &Option::name) > 0;
                              });

@@ -2,7 +2,8 @@
 # What ./run and CI need, and how they get it.
 
 build_packages=(g++ meson ninja-build pkgconf libeigen3-dev libboost-dev libboost-context-dev
-  libspectra-dev libfmt-dev nlohmann-json3-dev libxtensor-dev libcli11-dev libtomlplusplus-dev doctest-dev)
+  libspectra-dev libfmt-dev nlohmann-json3-dev libxtensor-dev libcli11-dev libtomlplusplus-dev doctest-dev
+  zlib1g-dev)
 # Any of Debian's gnuplots will do, and they exclude each other.
 command -v gnuplot >/dev/null || build_packages+=(gnuplot-nox fonts-dejavu-core)
 

@@ -1,6 +1,7 @@
 #include "run.hpp"
 
 #include "bbpflow/core/files.hpp"
+#include "number_lists.hpp"
 #include "run_record.hpp"
 
 #include <iostream>
@@ -67,6 +68,24 @@ int Run::finish(const std::string& result, const std::string& json, const Status
   const bool prints_json = arguments_.flag("json");
   commit({result, json}, status);
   return print_result(prints_json ? json : result, status);
+}
+
+FigureOptions read_figure_options(Arguments& arguments) {
+  FigureOptions figure{.formats = split(arguments.text("format"), ','),
+                       .title = arguments.given("title") ? arguments.text("title") : "",
+                       .log_time = arguments.knows("log-time") && arguments.flag("log-time")};
+  validate(figure);
+  return figure;
+}
+
+void Run::draw(const std::string& name, const FigureOptions& figure) const {
+  if (!folder_) {
+    return;
+  }
+  draw_figure(destination_ / (name + ".gp"));
+  for (const std::string& format : figure.formats) {
+    fmt::print(stderr, "Figure: {}.{}\n", (destination_ / name).string(), format);
+  }
 }
 
 int print_result(const std::string& result, const Status& status) {

@@ -1,6 +1,7 @@
 // What the commands share around their computation: the folder, progress, and the record.
 #pragma once
 
+#include "bbpflow/report/figures.hpp"
 #include "bbpflow/report/result_folder.hpp"
 #include "inputs.hpp"
 #include "progress_bar.hpp"
@@ -9,6 +10,8 @@ namespace bbpflow::cli {
 
 /// Prints the main result and any failure. Returns the exit status.
 int print_result(const std::string& result, const Status& status);
+
+[[nodiscard]] FigureOptions read_figure_options(Arguments& arguments);
 
 class Run {
 public:
@@ -21,6 +24,7 @@ public:
   }
   void computed() const { bar_.finish(); }
 
+  [[nodiscard]] bool has_folder() const { return folder_.has_value(); }
   /// Where files go until finish(). Empty without --out.
   [[nodiscard]] std::filesystem::path staging() const;
   [[nodiscard]] const std::filesystem::path& destination() const { return destination_; }
@@ -33,6 +37,8 @@ public:
   int finish(const std::string& result, const Status& status);
   /// The same with a JSON summary, which is the second of the files and what --json prints.
   int finish(const std::string& result, const std::string& json, const Status& status);
+  /// After finish(), runs the script of that name in the folder, if there is one.
+  void draw(const std::string& name, const FigureOptions& figure) const;
 
 private:
   void commit(const std::vector<std::string>& contents, const Status& status);

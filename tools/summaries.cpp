@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace bbpflow::cli {
 namespace {
@@ -241,6 +242,27 @@ void print_summary(const CheckReport& report) {
   }
   fmt::print(stderr, "Verdict: {}{}.\n", verdict_name(report.verdict()),
              tested.empty() ? "" : tested + ")");
+}
+
+void print_summary(const LongTailComparison& comparison) {
+  const std::vector<Index>& counts = comparison.counts;
+  fmt::print(stderr, "{} training images in {} classes, from {} down to {}; seeds = {}.\n",
+             std::reduce(counts.begin(), counts.end()), counts.size(), counts.front(),
+             counts.back(), comparison.methods.front().runs.size());
+  const auto row = [](const auto&... cells) {
+    fmt::print(stderr, "  {:<26}{:<16}{:<16}{}\n", cells...);
+  };
+  const bool has_curvature = !comparison.trace_epochs.empty();
+  row("method", "few, %", "all, %", has_curvature ? "top eigenvalue, rarest class" : "");
+  for (const MethodRuns& method : comparison.methods) {
+    const auto group = [&](Index number) {
+      return with_error(
+          method.mean([&](const NetworkRun& run) { return group_means(run.accuracies)[number]; }));
+    };
+    const auto sharpness = [](const NetworkRun& run) { return run.curvatures.front().largest; };
+    row(method_label(comparison, method.method), group(2), group(3),
+        has_curvature ? with_error(method.mean(sharpness)) : "");
+  }
 }
 
 void print_summary(const CampaignWork& work, Share share) {

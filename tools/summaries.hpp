@@ -1,6 +1,7 @@
 // What each command tells its reader on standard error.
 #pragma once
 
+#include "bbpflow/report/longtail.hpp"
 #include "bbpflow/report/tables.hpp"
 
 namespace bbpflow::cli {
@@ -19,6 +20,7 @@ void print_summary(const FrameState& start, const ExitComparison& comparison, do
 void print_summary(const ControlSolution& solution,
                    const std::optional<Confirmation>& confirmation);
 void print_summary(const CheckReport& report);
+void print_summary(const LongTailComparison& comparison);
 
 void print_summary(const CampaignWork& work, Share share);
 void print_summary(const CampaignResult& result);

@@ -1,4 +1,4 @@
-// The whole library.
+// The whole library, but for the headers that need LibTorch.
 #pragma once
 
 #include "bbpflow/control/schedules.hpp"
@@ -12,6 +12,7 @@
 #include "bbpflow/model/gradient_noise.hpp"
 #include "bbpflow/model/state_file.hpp"
 #include "bbpflow/report/figures.hpp"
+#include "bbpflow/report/longtail.hpp"
 #include "bbpflow/report/result_folder.hpp"
 #include "bbpflow/report/tables.hpp"
 #include "bbpflow/simulate/simulation.hpp"

@@ -79,6 +79,11 @@ class Training:
         nesterov: bool = False,
         weight_decay: float = 0.0,
         newton_schulz: int | None = None,
+        promo: Literal["sine", "linear", "phased", "exponential", "alternating"]
+        | float
+        | None = None,
+        promo_steps: int = 0,
+        sam_radius: float = 0.0,
         dataset_size: int | None = None,
         replicas: int = ...,
         seed: int = ...,

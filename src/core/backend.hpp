@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bbpflow/core/matrix.hpp"
-#include "core/buffer.hpp"
+#include "core/algebra.hpp"
 
 #include <memory>
 #include <span>
@@ -13,43 +13,19 @@ namespace bbpflow::detail {
 struct Samples;
 struct Stream;
 
-/// The form of c = alpha op(a) b + beta c. With beta = 0, c is only written.
+/// scale_rows() too may work in place.
 template <class Scalar>
-struct Product {
-  bool transpose_a = false;
-  bool symmetric = false; ///< a promise that the result is, which halves the work
-  Scalar alpha = 1;
-  Scalar beta = 0;
-};
-
-/// One instance serves one caller at a time. No result depends on the number of threads.
-/// Views may be empty. combine() and scale_rows() may work in place; nothing else may overlap.
-template <class Scalar>
-class Backend {
+class Backend : public Algebra<Scalar> {
 public:
   using Mat = View<Scalar>;
 
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
-
-  /// A matrix of zeros.
-  virtual Buffer<Scalar> allocate(Index rows, Index cols) = 0;
   virtual void upload(const MatrixRef& from, Mat to) = 0;
   virtual Matrix download(Mat from) = 0;
 
-  /// y = alpha x + beta y. With beta = 0, y is only written.
-  virtual void combine(Scalar alpha, Mat x, Scalar beta, Mat y) = 0;
   /// y = diag(factors) x + beta y.
   virtual void scale_rows(std::span<const Scalar> factors, Mat x, Scalar beta, Mat y) = 0;
-  virtual void transpose(Mat from, Mat to) = 0;
-  virtual Scalar squared_norm(Mat x) = 0;
   virtual Vector squared_row_norms(Mat x) = 0;
-  /// The largest |entry|; not finite if any entry is not.
-  virtual Scalar largest_magnitude(Mat x) = 0;
 
-  virtual void multiply(Mat a, Mat b, Mat c, const Product<Scalar>& form) = 0;
   /// Replaces a symmetric matrix by its eigenvectors, as rows, in order of decreasing eigenvalue.
   virtual void eigensolve(Mat x, std::span<Scalar> values) = 0;
   /// Replaces x by the upper triangular R with R^T R = x. False if x is not positive definite.

@@ -94,6 +94,12 @@ void remove_replaced_file(const std::filesystem::path& path) {
   remove(path);
 }
 
+std::string digest(std::string_view text) {
+  boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true> checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:016x}", checksum.checksum());
+}
+
 std::string sealed(std::string_view content) {
   return seal(content).append(content);
 }

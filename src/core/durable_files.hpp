@@ -40,6 +40,9 @@ void replace_file(const std::filesystem::path& path, std::string_view content);
 /// Removes the file, and what an interrupted replace_file() left.
 void remove_replaced_file(const std::filesystem::path& path);
 
+/// Sixteen hexadecimal digits that name a text.
+[[nodiscard]] std::string digest(std::string_view text);
+
 /// The content behind its checksum.
 [[nodiscard]] std::string sealed(std::string_view content);
 /// The content, unless it is damaged.

@@ -25,7 +25,10 @@ enum class Purpose : std::uint8_t {
   shuffle,
   probe,
   probe_noise,
-  lanczos
+  lanczos,
+  promo,
+  augmentation,
+  network_start
 };
 
 inline constexpr std::int64_t most_replicas = 1 << 24;

@@ -21,7 +21,7 @@ public:
         modes_(start.modes()), backend_(make_cpu_backend<Scalar>()),
         gradient_(backend_->allocate(frame_rows(start.dim(), rank(), modes_), rank())),
         population_(*backend_, start.teacher(), start.width(), gradient_.rows, rank()),
-        filter_(*backend_, options.filter, gradient_.rows, rank(),
+        filter_(*backend_, options.filter, rank(),
                 std::clamp(10 * options.tolerance, SingularSystem<Scalar>::default_accuracy, 1e-6)),
         start_((gradient_.rows * gradient_.stride) + (64 / sizeof(Scalar))) {
     backend_->upload(fit_rows(space_.factor(), modes_, gradient_.rows), view(start_));

@@ -19,6 +19,12 @@ std::string why_flow_does_not_apply(const SimulationOptions& options) {
   if (options.weight_decay > 0) {
     return "the theory has no weight decay";
   }
+  if (options.promo) {
+    return "the theory filters every step, and ProMO only some";
+  }
+  if (options.sam_radius > 0) {
+    return "the theory has no SAM step";
+  }
   if (std::holds_alternative<NewtonSchulzFilter>(options.filter)) {
     return "the Newton-Schulz map has no limit at a zero gradient, so its flow is not defined";
   }

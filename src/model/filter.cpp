@@ -19,17 +19,13 @@ void validate(const Filter& filter) {
 }
 
 template <class Scalar>
-MatrixFilter<Scalar>::MatrixFilter(Backend<Scalar>& backend, Filter filter, Index rows, Index cols,
+MatrixFilter<Scalar>::MatrixFilter(Backend<Scalar>& backend, Filter filter, Index cols,
                                    double accuracy)
-    : backend_(backend), filter_(std::move(filter)), accuracy_(accuracy), gains_(cols) {
+    : backend_(backend), filter_(std::move(filter)), accuracy_(accuracy), gains_(cols),
+      polynomials_(backend) {
   validate(filter_);
   if (const auto* iteration = std::get_if<NewtonSchulzFilter>(&filter_)) {
-    const double grown_rounding = std::pow(std::abs(iteration->linear), iteration->iterations) *
-                                  static_cast<double>(std::numeric_limits<Scalar>::epsilon());
-    require(grown_rounding < 0.05, "ns_iterations",
-            "{} rounds would raise rounding errors to full singular values in this precision",
-            iteration->iterations);
-    iterate_ = backend.allocate(rows, cols);
+    require_stable<Scalar>(*iteration);
   }
 }
 
@@ -41,6 +37,13 @@ bool MatrixFilter<Scalar>::apply(View<Scalar> g, double exponent, const FilterSc
 }
 
 template <class Scalar>
+bool MatrixFilter<Scalar>::pass(View<Scalar> g, const FilterScaling& scaling, View<Scalar> out) {
+  backend_.combine(static_cast<Scalar>(Wide{scaling.output} * scaling.input), g,
+                   static_cast<Scalar>(scaling.keep), out);
+  return std::isfinite(backend_.largest_magnitude(g));
+}
+
+template <class Scalar>
 SingularSystem<Scalar>& MatrixFilter<Scalar>::system_for(View<Scalar> g) {
   return system_ ? *system_ : system_.emplace(backend_, g.rows, g.cols, accuracy_);
 }
@@ -48,10 +51,8 @@ SingularSystem<Scalar>& MatrixFilter<Scalar>::system_for(View<Scalar> g) {
 template <class Scalar>
 bool MatrixFilter<Scalar>::apply(const PowerFilter& filter, View<Scalar> g, double exponent,
                                  const FilterScaling& scaling, View<Scalar> out) {
-  const auto keep = static_cast<Scalar>(scaling.keep);
   if (exponent == 1) {
-    backend_.combine(static_cast<Scalar>(Wide{scaling.output} * scaling.input), g, keep, out);
-    return std::isfinite(backend_.largest_magnitude(g));
+    return pass(g, scaling, out);
   }
   const Wide eps = Wide{filter.eps.value_or(0)} / scaling.input;
   if (apply_binomial_series(eps, g, exponent, scaling, out)) {
@@ -68,7 +69,7 @@ bool MatrixFilter<Scalar>::apply(const PowerFilter& filter, View<Scalar> g, doub
                                    ? size / std::sqrt(square + ridge)
                                    : size * std::pow(square + ridge, (Wide{exponent} - 1) / 2));
   });
-  system.recombine(gains_, keep, out);
+  system.recombine(gains_, static_cast<Scalar>(scaling.keep), out);
   return true;
 }
 
@@ -95,31 +96,9 @@ bool MatrixFilter<Scalar>::apply_binomial_series(Wide eps, View<Scalar> g, doubl
     coefficients[j] = static_cast<Scalar>(coefficient);
     coefficient *= (power - static_cast<Wide>(j)) / static_cast<Wide>(j + 1);
   }
-  apply_polynomial(std::span(coefficients).first(terms), static_cast<Scalar>(1 / ridge), g,
-                   static_cast<Scalar>(scaling.keep), out);
+  polynomials_.apply(std::span(coefficients).first(terms), static_cast<Scalar>(1 / ridge), g,
+                     static_cast<Scalar>(scaling.keep), out);
   return true;
-}
-
-template <class Scalar>
-void MatrixFilter<Scalar>::apply_polynomial(std::span<const Scalar> coefficients, Scalar scale,
-                                            View<Scalar> x, Scalar keep, View<Scalar> out) {
-  if (gram_.data == nullptr) {
-    gram_ = backend_.allocate(x.cols, x.cols);
-    partial_sums_ = {backend_.allocate(x.cols, x.cols), backend_.allocate(x.cols, x.cols)};
-  }
-  backend_.multiply(x, x, gram_, {.transpose_a = true, .symmetric = true, .alpha = scale});
-  // Horner's rule for p - p(0), held as factor * sum.
-  View<Scalar> sum = gram_;
-  Scalar factor = coefficients.back();
-  for (std::size_t j = coefficients.size() - 2; j > 0; --j) {
-    const View<Scalar> next = partial_sums_[j % 2];
-    backend_.combine(coefficients[j], gram_, 0, next);
-    backend_.multiply(gram_, sum, next, {.symmetric = true, .alpha = factor, .beta = 1});
-    sum = next;
-    factor = 1;
-  }
-  backend_.combine(coefficients.front(), x, keep, out);
-  backend_.multiply(x, sum, out, {.alpha = factor, .beta = 1});
 }
 
 template <class Scalar>
@@ -143,21 +122,8 @@ template <class Scalar>
 bool MatrixFilter<Scalar>::apply(const NewtonSchulzFilter& filter, View<Scalar> g,
                                  double /*exponent*/, const FilterScaling& scaling,
                                  View<Scalar> out) {
-  const Scalar largest = backend_.largest_magnitude(g);
-  View<Scalar> x = g;
-  if (largest >= std::numeric_limits<Scalar>::min()) {
-    backend_.combine(1 / largest, x, 0, x); // so that no square under- or overflows
-    backend_.combine(1 / std::sqrt(backend_.squared_norm(x)), x, 0, x);
-    const std::array coefficients{static_cast<Scalar>(filter.linear),
-                                  static_cast<Scalar>(filter.cubic),
-                                  static_cast<Scalar>(filter.quintic)};
-    View<Scalar> next = iterate_;
-    for (int i = 0; i < filter.iterations; ++i, std::swap(x, next)) {
-      apply_polynomial(coefficients, 1, x, 0, next);
-    }
-  }
-  backend_.combine(static_cast<Scalar>(scaling.output), x, static_cast<Scalar>(scaling.keep), out);
-  return std::isfinite(largest);
+  const auto result = polynomials_.newton_schulz(filter, g);
+  return result && pass(*result, {.output = scaling.output, .keep = scaling.keep}, out);
 }
 
 template class MatrixFilter<float>;
@@ -173,7 +139,7 @@ Matrix filter_tall(const Filter& filter, const MatrixRef& matrix, double exponen
   const auto backend = detail::make_cpu_backend<Scalar>();
   const auto in = backend->allocate(matrix.rows(), matrix.cols());
   const auto out = backend->allocate(matrix.rows(), matrix.cols());
-  detail::MatrixFilter<Scalar> engine(*backend, filter, in.rows, in.cols);
+  detail::MatrixFilter<Scalar> engine(*backend, filter, in.cols);
   const double largest = matrix.lpNorm<Eigen::Infinity>();
   const double unit = largest > 0 ? std::ldexp(1.0, std::ilogb(largest)) : 1;
   backend->upload(matrix / unit, in);

@@ -3,8 +3,7 @@
 
 #include "bbpflow/model/policy.hpp"
 #include "core/singular_system.hpp"
-
-#include <array>
+#include "model/polynomial_filter.hpp"
 
 namespace bbpflow::detail {
 
@@ -21,12 +20,14 @@ struct FilterScaling {
 template <class Scalar>
 class MatrixFilter {
 public:
-  MatrixFilter(Backend<Scalar>& backend, Filter filter, Index rows, Index cols,
+  MatrixFilter(Backend<Scalar>& backend, Filter filter, Index cols,
                double accuracy = SingularSystem<Scalar>::default_accuracy);
 
   /// Overwrites g. False if g is not finite.
   [[nodiscard]] bool apply(View<Scalar> g, double exponent, const FilterScaling& scaling,
                            View<Scalar> out);
+  /// The same with no filter at all.
+  [[nodiscard]] bool pass(View<Scalar> g, const FilterScaling& scaling, View<Scalar> out);
   /// The same, with the control's own filter if it has one.
   [[nodiscard]] bool apply(View<Scalar> g, const Control& control, const FilterScaling& scaling,
                            View<Scalar> out) {
@@ -46,18 +47,13 @@ private:
              const FilterScaling& scaling, View<Scalar> out);
   bool apply_binomial_series(Wide eps, View<Scalar> g, double exponent,
                              const FilterScaling& scaling, View<Scalar> out);
-  /// out = x p(scale x^T x) + keep out, for a polynomial p of degree one or more.
-  void apply_polynomial(std::span<const Scalar> coefficients, Scalar scale, View<Scalar> x,
-                        Scalar keep, View<Scalar> out);
 
   Backend<Scalar>& backend_;
   Filter filter_;
   std::optional<SingularSystem<Scalar>> system_; ///< made on first use: a = 1 needs none
   double accuracy_;
   std::vector<Scalar> gains_;
-  Buffer<Scalar> gram_;
-  std::array<Buffer<Scalar>, 2> partial_sums_;
-  Buffer<Scalar> iterate_;
+  PolynomialFilter<Scalar> polynomials_;
 };
 
 } // namespace bbpflow::detail

@@ -30,6 +30,11 @@ public:
   /// `weights` has the frame's rows, and `gradient` also those outside it.
   void compute(Index batch_number, View<Scalar> weights, View<Scalar> gradient) {
     order_.begin_batch(batch_number);
+    compute_again(weights, gradient);
+  }
+
+  /// On the last batch, at other weights. Only the direct engine has all of that batch.
+  void compute_again(View<Scalar> weights, View<Scalar> gradient) {
     const View<Scalar> inside = gradient.row_range(0, layout_.frame_rows);
     accumulate(weights, inside);
     if (layout_.outside_rows == 0) {

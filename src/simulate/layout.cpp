@@ -92,8 +92,10 @@ Engine resolve_engine(const FrameState& start, const SimulationOptions& options)
   const auto cost = [&](Engine engine) {
     return step_cost(layout_with(engine, start, largest_rank(start), options), options);
   };
-  return options.dataset_size || cost(Engine::direct) <= cost(Engine::reduced) ? Engine::direct
-                                                                               : Engine::reduced;
+  return options.dataset_size || options.sam_radius > 0 ||
+                 cost(Engine::direct) <= cost(Engine::reduced)
+             ? Engine::direct
+             : Engine::reduced;
 }
 
 namespace detail {
@@ -109,6 +111,12 @@ Footprint validate(const FrameState& start, const SimulationOptions& options) {
           "must lie in [0, 1), but is {}", options.momentum);
   require(!options.nesterov || options.momentum > 0, "nesterov", "needs a positive momentum");
   require_non_negative("weight_decay", options.weight_decay);
+  if (options.promo) {
+    bbpflow::validate(*options.promo);
+  }
+  require_non_negative("sam_radius", options.sam_radius);
+  require(options.sam_radius == 0 || options.engine != Engine::reduced, "engine",
+          "SAM meets each batch twice, which needs the direct engine");
   require_between("batch", options.batch, 1, 4'000'000'000);
   require_between("replicas", options.replicas, 1, most_replicas);
   require_between("first_batch", options.first_batch, 0, most_steps);
@@ -133,7 +141,7 @@ Footprint validate(const FrameState& start, const SimulationOptions& options) {
   const auto padded = static_cast<double>(layout.rank + 16);
   const auto block = static_cast<double>(layout.block + 16);
   const double step =
-      (((4 * static_cast<double>(layout.rows())) + (10 * padded) + block) * padded) +
+      (((5 * static_cast<double>(layout.rows())) + (10 * padded) + block) * padded) +
       (static_cast<double>(layout.frame_rows) * block);
   const Footprint bytes{.backend = step * (narrow ? 4 : 8),
                         .host = (3 * matrix_bytes(layout.frame_rows, layout.rank)) +

@@ -9,6 +9,12 @@
 namespace bbpflow::detail {
 namespace {
 
+/// Says of a batch's number whether its step goes through the filter.
+std::function<bool(Index)> filtered_batches(const SimulationOptions& options, Index replica) {
+  return [promo = options.promo, seed = options.seed, first = options.first_batch, replica](
+             Index batch) { return !promo || promo->orthogonalizes(batch - first, seed, replica); };
+}
+
 template <class Scalar>
 class TypedTrainer final : public Trainer {
 public:
@@ -18,11 +24,14 @@ public:
         layout_(layout_for(start, space_.factor().cols(), options)), modes_(start.modes()),
         unit_(weight_unit(start.teacher())), momentum_(static_cast<Scalar>(options.momentum)),
         nesterov_(options.nesterov), weight_decay_(options.weight_decay),
+        sam_radius_(static_cast<Scalar>(options.sam_radius / unit_)),
+        filters_(filtered_batches(options, number)),
         frame_(backend_->allocate(layout_.rows(), (momentum_ > 0 ? 2 : 1) * layout_.rank)),
         gradient_(backend_->allocate(layout_.rows(), layout_.rank)),
+        uphill_(backend_->allocate(sam_radius_ > 0 ? layout_.rows() : 0, layout_.rank)),
         batch_gradient_(*backend_, start, start.teacher().strengths() / (unit_ * unit_), layout_,
                         {options, number}),
-        filter_(*backend_, options.filter, layout_.rows(), layout_.rank) {
+        filter_(*backend_, options.filter, layout_.rank) {
     const Index rows = std::min(space_.factor().rows(), modes_ + layout_.rank);
     backend_->upload(fit_rows(space_.factor(), modes_, rows) / unit_, weights().row_range(0, rows));
     largest_squared_norm_ =
@@ -36,6 +45,12 @@ public:
     }
     backend_->rejoin();
     batch_gradient_.compute(batch_number, weights().row_range(0, layout_.frame_rows), gradient_);
+    if (sam_radius_ > 0) {
+      backend_->normalize(gradient_);
+      backend_->combine(1, weights(), 0, uphill_);
+      backend_->combine(sam_radius_, gradient_, 1, uphill_);
+      batch_gradient_.compute_again(uphill_, gradient_);
+    }
     if (momentum_ > 0) {
       const View<Scalar> velocity = frame_.col_range(layout_.rank, layout_.rank);
       backend_->combine(1 - momentum_, gradient_, momentum_, velocity);
@@ -45,7 +60,8 @@ public:
     const FilterScaling scaling{.input = unit_ * unit_ * unit_,
                                 .output = -control.eta / unit_,
                                 .keep = 1 - (control.eta * weight_decay_)};
-    if (!filter_.apply(gradient_, control, scaling, weights())) {
+    if (!(filters_(batch_number) ? filter_.apply(gradient_, control, scaling, weights())
+                                 : filter_.pass(gradient_, scaling, weights()))) {
       return false;
     }
     if (layout_.outside_rows > 0) {
@@ -100,9 +116,12 @@ private:
   Scalar momentum_;
   bool nesterov_;
   double weight_decay_;
+  Scalar sam_radius_;
+  std::function<bool(Index)> filters_;
   double largest_squared_norm_;
   Buffer<Scalar> frame_; ///< the weights, and beside them any momentum buffer
   Buffer<Scalar> gradient_;
+  Buffer<Scalar> uphill_; ///< where SAM takes its second gradient
   BatchGradient<Scalar> batch_gradient_;
   MatrixFilter<Scalar> filter_;
 };

@@ -219,7 +219,7 @@ TEST_CASE_TEMPLATE("the filter maps rank one, and values from 1 to 1e-14, down t
         Vector::LinSpaced(20, 0, -19).unaryExpr([](double x) { return std::pow(10, x); });
     values.tail(20 - rank).setZero();
     const auto out = backend->allocate(60, 20);
-    detail::MatrixFilter<Scalar> filter(*backend, PowerFilter{}, 60, 20);
+    detail::MatrixFilter<Scalar> filter(*backend, PowerFilter{}, 20);
     for (const double a : {0.0, 0.5}) {
       REQUIRE(filter.apply(uploaded(*backend, Random().with_values(60, 20, values)), a, {}, out));
       const Vector found = singular_values(backend->download(out));

@@ -40,13 +40,15 @@ TEST_CASE("ten steps agree with the CPU's, with every engine and optimiser") {
       {.policy = Control{1, 0.03}, .weight_decay = 0.1},
       {.policy = Control{0, 0.01}, .momentum = 0.8, .nesterov = true},
       {.policy = Schedule({0, 0.3}, {1, 0}), .filter = PowerFilter{100}},
-      {.policy = Control{0, 0.01}, .filter = NewtonSchulzFilter{}, .momentum = 0.5}};
+      {.policy = Control{0, 0.01}, .filter = NewtonSchulzFilter{}, .momentum = 0.5},
+      {.policy = Control{0, 0.01}, .filter = NewtonSchulzFilter{}, .promo = PromoSchedule{0.5}},
+      {.policy = Control{1, 0.03}, .sam_radius = 0.05}};
   for (const auto& [dim, width] : {std::pair{1, 1}, {33, 1}, {20, 33}, {90, 7}, {257, 33}}) {
     for (SimulationOptions options : optimisers) {
       for (const Engine engine : {Engine::direct, Engine::reduced}) {
         CAPTURE(dim);
         CAPTURE(width);
-        options.engine = engine;
+        options.engine = options.sam_radius > 0 ? Engine::direct : engine;
         options.batch = 257;
         options.replicas = dim < 100 ? 5 : 2;
         CHECK(gap_to_cpu(start_of(dim, width), options, 10) < 1e-9);

@@ -2,6 +2,7 @@
 #include "simulate/sample_order.hpp"
 #include "support/testing.hpp"
 
+#include <map>
 #include <set>
 
 using namespace bbpflow;
@@ -31,10 +32,14 @@ Matrix trained_by_definition(Matrix weights, const Vector& strengths,
   for (Index step = 0; step < steps; ++step) {
     order.begin_batch(step);
     backend->fill_normal(inputs, order.stream(detail::Purpose::batch), order.samples());
-    const Matrix gradient = dense.batch_gradient(weights, backend->download(inputs));
+    Matrix gradient = dense.batch_gradient(weights, backend->download(inputs));
+    gradient = dense.batch_gradient(weights + options.sam_radius * gradient.normalized(),
+                                    backend->download(inputs));
     velocity = beta * velocity + (1 - beta) * gradient;
     const Matrix update = options.nesterov ? beta * velocity + (1 - beta) * gradient : velocity;
-    weights = (1 - eta * options.weight_decay) * weights - eta * filter(update);
+    const bool filtered = !options.promo || step % 2 == 1; // as the alternating ramp has it
+    weights =
+        (1 - eta * options.weight_decay) * weights - eta * (filtered ? filter(update) : update);
   }
   return weights;
 }
@@ -59,11 +64,15 @@ TEST_CASE("the direct engine takes the defined step with every optimiser") {
                               .momentum = trial % 2 == 0 ? 0.8 : 0,
                               .nesterov = trial % 4 == 0,
                               .weight_decay = trial % 7 < 3 ? 0.5 : 0,
+                              .sam_radius = trial % 9 < 2 ? 0.1 : 0,
                               .batch = trial % 7 == 0 ? 2 : 300,
                               .seed = seed(),
                               .engine = Engine::direct};
     if (trial % 5 < 2) {
       options.dataset_size = 700;
+    }
+    if (trial % 11 < 4) {
+      options.promo = PromoSchedule{Ramp::alternating, 4};
     }
     std::function<Matrix(const Matrix&)> filter = [&](const Matrix& g) { return muon(g, a, eps); };
     if (trial % 6 == 5) {
@@ -77,6 +86,55 @@ TEST_CASE("the direct engine takes the defined step with every optimiser") {
     CHECK(distance(end.gram(), product(weights.transpose(), weights)) < 1e-9);
     CHECK(distance(end.alignment(), weights.topRows(3).transpose()) < 1e-9);
   }
+}
+
+TEST_CASE("ProMO with probability 0 is exactly SGD, and with 1 exactly Muon") {
+  const FrameState start = random_state(200, 6, 3);
+  for (const Engine engine : {Engine::direct, Engine::reduced}) {
+    const auto factor = [&](double exponent, const Filter& filter,
+                            std::optional<PromoSchedule> promo) {
+      return trained(start,
+                     {.policy = Control{exponent, 0.02},
+                      .filter = filter,
+                      .momentum = 0.9,
+                      .promo = promo,
+                      .batch = 100,
+                      .seed = seed(),
+                      .engine = engine},
+                     20)
+          .factor();
+    };
+    const Matrix muon = factor(0, NewtonSchulzFilter{}, {});
+    CHECK(factor(0, NewtonSchulzFilter{}, PromoSchedule{0.0}) == factor(1, PowerFilter{}, {}));
+    CHECK(factor(0, NewtonSchulzFilter{}, PromoSchedule{1.0}) == muon);
+    CHECK(factor(0, NewtonSchulzFilter{}, PromoSchedule{0.5}) != muon);
+  }
+}
+
+TEST_CASE("ProMO's tosses follow each ramp") {
+  const std::map<Ramp, std::array<double, 5>> expected{
+      {Ramp::sine, {0, 0.382683, 0.707107, 0.923880, 1}},
+      {Ramp::linear, {0, 0.25, 0.5, 0.75, 1}},
+      {Ramp::phased, {0, 0, 1, 1, 1}},
+      {Ramp::exponential, {0, 0.165296, 0.377541, 0.650068, 1}},
+      {Ramp::alternating, {0, 1, 0, 1, 0}}};
+  constexpr Index steps = 4000;
+  for (const auto& [ramp, probabilities] : expected) {
+    const PromoSchedule schedule{parse_promo_shape(promo_shape_name(ramp)), 4, steps};
+    for (Index epoch = 0; epoch < 5; ++epoch) {
+      const double p = probabilities.at(epoch);
+      CHECK(std::abs(schedule.probability(((epoch + 1) * steps) - 1) - p) < 1e-6);
+      double share = 0;
+      for (Index step = epoch * steps; step < (epoch + 1) * steps; ++step) {
+        share += schedule.orthogonalizes(step, seed()) ? 1.0 / steps : 0;
+      }
+      CHECK(std::abs(share - p) < (5 * std::sqrt(p * (1 - p) / steps)) + 1e-12);
+    }
+  }
+  CHECK_REFUSED(parse_promo_shape("cosine"), "sine, linear");
+  CHECK_REFUSED(parse_promo_shape("1.5"), "between 0 and 1");
+  CHECK_REFUSED(simulate(random_state(20, 3, 2), {1}, {.promo = PromoSchedule{}}),
+                "length of training");
 }
 
 TEST_CASE("each epoch visits a data set once, in a new order") {
@@ -212,6 +270,7 @@ TEST_CASE("a diverging run names its step and remedy, and no mean hides it") {
 
 TEST_CASE("the default engine is the reduced one wherever that is cheaper and exact") {
   CHECK(resolve_engine(random_state(1'000'000'000, 16, 16), {}) == Engine::reduced);
+  CHECK(resolve_engine(random_state(5000, 16, 3), {.sam_radius = 0.1}) == Engine::direct);
   CHECK(resolve_engine(random_state(20, 16, 3), {}) == Engine::direct);
   CHECK(resolve_engine(random_state(5000, 16, 3), {.dataset_size = 5000}) == Engine::direct);
 }

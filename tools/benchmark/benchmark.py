@@ -9,6 +9,7 @@ import bindings
 import curves
 import flows
 import hessians
+import networks
 import steps
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -27,6 +28,8 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "python": bindings.compare_with_command,
     "control": curves.time_schedules,
     "mean-field": curves.compare_mean_field_with_numpy,
+    "muon": networks.compare_muon_steps,
+    "epoch": networks.compare_epochs,
     "eigenpairs": hessians.compare_with_eigsh,
     "hessian-theory": hessians.compare_theory_with_sampling,
 }

@@ -16,7 +16,6 @@ SHAPES = [
     Shape(16384, 16, 16, 1024),
 ]
 OTHER_SHAPES = [Shape(20, 3, 2, 50), Shape(300, 100, 10, 64), Shape(3000, 150, 30, 1000)]
-ROUNDS = 7
 
 # Takes a number of steps, and returns the seconds that they took.
 Timer = Callable[[int], float]
@@ -39,7 +38,7 @@ def product_timer(command: Path, shape: Shape, **options: object) -> Timer:
     return lambda steps: run(steps=steps).seconds
 
 
-def race(timers: dict[str, Timer], seconds: float = 0.5) -> dict[str, float]:
+def race(timers: dict[str, Timer], seconds: float = 0.5, rounds: int = 7) -> dict[str, float]:
     """Median seconds a step. The entrants take turns, so a busy machine slows them alike."""
     counts = {}
     for name, timer in timers.items():
@@ -47,11 +46,11 @@ def race(timers: dict[str, Timer], seconds: float = 0.5) -> dict[str, float]:
         fixed = timer(1)
         each = max(timer(5) - fixed, fixed / 100) / 4
         counts[name] = max(2, round(max(seconds, 30 * (fixed - each)) / each))
-    rounds = [
+    laps = [
         {name: timer(counts[name]) / counts[name] for name, timer in timers.items()}
-        for _ in range(ROUNDS)
+        for _ in range(rounds)
     ]
-    return {name: statistics.median(times[name] for times in rounds) for name in timers}
+    return {name: statistics.median(times[name] for times in laps) for name in timers}
 
 
 def compare_with_peers(command: Path, shapes: list[Shape], precision: str) -> None:

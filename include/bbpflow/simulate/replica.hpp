@@ -3,6 +3,7 @@
 #include "bbpflow/core/error.hpp"
 #include "bbpflow/model/filter.hpp"
 #include "bbpflow/model/policy.hpp"
+#include "bbpflow/model/promo.hpp"
 #include "bbpflow/model/student.hpp"
 
 #include <cstdint>
@@ -35,6 +36,10 @@ struct SimulationOptions {
   double momentum = 0;
   bool nesterov = false;
   double weight_decay = 0;
+  /// If set, only the steps that it picks go through the filter.
+  std::optional<PromoSchedule> promo;
+  /// SAM: if positive, g is the same batch's gradient at W + sam_radius g / |g|_F.
+  double sam_radius = 0;
 
   Index batch = 1024;
   /// If set, batches come from one data set of this size, shuffled anew for each epoch.

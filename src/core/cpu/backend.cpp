@@ -2,7 +2,7 @@
 
 #include "core/cpu/factorizations.hpp"
 #include "core/cpu/kernels.hpp"
-#include "core/cpu/simd.hpp"
+#include "core/cpu/transpose.hpp"
 #include "core/random.hpp"
 
 #include <numeric>
@@ -36,7 +36,7 @@ public:
     }
   }
 
-  void transpose(Mat from, Mat to) override { as_eigen(to) = as_eigen(from).transpose(); }
+  void transpose(Mat from, Mat to) override { detail::transpose(from, to); }
 
   Scalar squared_norm(Mat x) override {
     Pack<Scalar> sum{};

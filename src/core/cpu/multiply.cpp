@@ -2,7 +2,7 @@
 // rows, and threads share out whole tiles of c, so each sum has one fixed order.
 #include "core/backend.hpp"
 #include "core/cpu/kernels.hpp"
-#include "core/cpu/simd.hpp"
+#include "core/cpu/transpose.hpp"
 
 #include <array>
 #include <utility>
@@ -194,16 +194,13 @@ struct Share {
   }
 };
 
-/// Copies the upper triangle to the lower, in strips that use whole cache lines.
+/// Copies the upper triangle to the lower. Tiles on the diagonal are already whole.
 template <class Scalar>
 void mirror_upper_triangle(View<Scalar> c) {
-  constexpr Index strip = 16;
-  for (Index first = 0; first < c.rows; first += strip) {
-    for (Index i = first + 1; i < c.rows; ++i) {
-      for (Index j = first; j < std::min(i, first + strip); ++j) {
-        c.row(i)[j] = c.row(j)[i];
-      }
-    }
+  for (Index first = lanes<Scalar>; first < c.rows; first += lanes<Scalar>) {
+    const Index count = std::min(lanes<Scalar>, c.rows - first);
+    transpose(c.row_range(0, first).col_range(first, count),
+              c.row_range(first, count).col_range(0, first));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include "bbpflow/core/files.hpp"
 #include "core/require.hpp"
-#include "experiments/campaign/json.hpp"
+#include "core/stored_json.hpp"
 
 namespace bbpflow::detail {
 namespace {

@@ -2,7 +2,7 @@
 #include "experiments/campaign/records.hpp"
 
 #include "core/durable_files.hpp"
-#include "experiments/campaign/json.hpp"
+#include "core/stored_json.hpp"
 
 #include <fmt/core.h>
 

@@ -1,19 +1,14 @@
 // Names a point by its options. Threads and the device are left out: they change at most rounding.
 #include "experiments/campaign/manifest.hpp"
 
-#include <boost/crc.hpp>
+#include "core/durable_files.hpp"
+
 #include <fmt/ranges.h>
 
 namespace bbpflow::detail {
 namespace {
 
 using Settings = std::map<std::string, std::string>;
-
-std::string digest(std::string_view text) {
-  boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true> checksum;
-  checksum.process_bytes(text.data(), text.size());
-  return fmt::format("{:016x}", checksum.checksum());
-}
 
 /// Twelve digits, since another machine's power function may round the last ones otherwise.
 template <class Range>
@@ -72,6 +67,13 @@ void describe_update(const SimulationOptions& options, const std::string& labels
   settings["momentum"] = fmt::to_string(options.momentum);
   settings["nesterov"] = fmt::to_string(options.nesterov);
   settings["weight-decay"] = fmt::to_string(options.weight_decay);
+  if (const auto& promo = options.promo) {
+    settings["promo-schedule"] = promo_shape_name(promo->shape);
+    settings["promo-steps"] = fmt::format("{} x {}", promo->epochs, promo->steps_per_epoch);
+  }
+  if (options.sam_radius > 0) {
+    settings["sam-radius"] = fmt::to_string(options.sam_radius);
+  }
 }
 
 } // namespace
