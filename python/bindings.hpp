@@ -78,6 +78,8 @@ inline Vector errors(const std::vector<Estimate>& estimates) {
                 [](const Estimate& estimate) { return or_nan(estimate.standard_error); });
 }
 
+void bind_states(py::module_& module);
+void bind_training(py::module_& module);
 void bind_curves(py::module_& module);
 void bind_spectra(py::module_& module);
 

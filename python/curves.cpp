@@ -124,10 +124,9 @@ py::dict best_constant(const py::handle& start, const SimulationOptions& trainin
     return steps ? best_for_horizon(problem, *steps, {exponent, eta})
                  : best_for_target(problem, *target_risk, {exponent, eta});
   });
-  return with_validity(
-      py::dict("exponent"_a = best.control.exponent, "eta"_a = best.control.eta,
-               "steps"_a = best.steps, "risk"_a = best.risk),
-      solve_volterra(problem, {best.steps}, {best.control}).partial().indicators());
+  return with_validity(py::dict("exponent"_a = best.control.exponent, "eta"_a = best.control.eta,
+                                "steps"_a = best.steps, "risk"_a = best.risk),
+                       best.indicators);
 }
 
 std::vector<CostTerm> cost_terms(const std::map<std::string, double>& weights) {
@@ -149,14 +148,15 @@ py::dict control(const py::handle& start, Index steps, const SimulationOptions& 
     throw InvalidInput("training", "has a schedule already");
   }
   const Cost cost{log_risk, 0, cost_terms(margins), cost_terms(contacts)};
-  const bool near = py::isinstance<SeparatedState>(start) &&
-                    start.cast<const SeparatedState&>().is_near_teacher();
+  const double eta = training.policy.at(0, {}).eta;
   using Theory = decltype(ControlProblem::theory);
   const ControlProblem problem{
-      near && suits_volterra(cost, options.eps)
+      py::isinstance<SeparatedState>(start) &&
+              suits_volterra(start.cast<const SeparatedState&>(), options.batch, options.eps, steps,
+                             eta, cost)
           ? Theory(volterra_problem(start, training))
           : MeanFieldProblem{first_state(start, training), options.batch, options.eps},
-      steps, training.policy.at(0, {}).eta, cost};
+      steps, eta, cost};
   const ControlSolution solution = released([&](const Progress& progress) {
     return schedule_by_name(problem, rule, {local_weight, beta}, {.progress = progress});
   });

@@ -1,36 +1,8 @@
-// The module, its model's classes, and how it calls the library.
+// The model's classes.
 #include "bindings.hpp"
-
-#include <atomic>
-#include <csignal>
 
 namespace bbpflow::python {
 namespace {
-
-std::atomic<bool> interrupted = false;
-
-/// Python handles a signal only between its own instructions, so this takes Ctrl-C in its place.
-class InterruptWatch {
-public:
-  InterruptWatch() {
-    interrupted = false;
-    struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = true; };
-    action.sa_flags = SA_RESTART;
-    sigaction(SIGINT, &action, &earlier_);
-  }
-  InterruptWatch(const InterruptWatch&) = delete;
-  InterruptWatch& operator=(const InterruptWatch&) = delete;
-  ~InterruptWatch() { sigaction(SIGINT, &earlier_, nullptr); }
-
-private:
-  struct sigaction earlier_{};
-};
-
-struct Interrupt : std::exception {};
-
-unsigned long main_thread = 0;
-PyObject* theory_warning = nullptr;
 
 Policy policy_from(std::optional<double> exponent, std::optional<double> eta,
                    const std::optional<Schedule>& schedule) {
@@ -41,6 +13,8 @@ Policy policy_from(std::optional<double> exponent, std::optional<double> eta,
   const Control control{exponent.value_or(Control{}.exponent), eta.value_or(Control{}.eta)};
   return schedule ? Policy(*schedule, control) : control;
 }
+
+} // namespace
 
 void bind_training(py::module_& module) {
   py::class_<Schedule>(
@@ -156,36 +130,6 @@ void bind_states(py::module_& module) {
       .def("frame", &SeparatedState::frame, "The same weights as a FrameState.");
 }
 
-} // namespace
-
-void run_released(const std::function<void(const Progress&)>& work) {
-  const bool listens = PyThread_get_thread_ident() == main_thread;
-  try {
-    const py::gil_scoped_release release;
-    std::optional<InterruptWatch> watch;
-    if (listens) {
-      watch.emplace();
-    }
-    work([listens](double) {
-      if (listens && interrupted) {
-        throw Interrupt();
-      }
-    });
-  } catch (const Interrupt&) { // NOLINT(bugprone-empty-catch): raised again below
-  }
-  if (listens && interrupted) {
-    PyErr_SetNone(PyExc_KeyboardInterrupt);
-    throw py::error_already_set();
-  }
-}
-
-std::string warned(const std::string& caveat) {
-  if (!caveat.empty() && PyErr_WarnEx(theory_warning, caveat.c_str(), 1) != 0) {
-    throw py::error_already_set();
-  }
-  return caveat;
-}
-
 Start to_start(const py::handle& start) {
   if (py::isinstance<RandomStart>(start)) {
     return start.cast<RandomStart>();
@@ -211,20 +155,3 @@ MeanFieldOptions plain(const SimulationOptions& training) {
 }
 
 } // namespace bbpflow::python
-
-PYBIND11_MODULE(_core, module) { // NOLINT
-  using namespace bbpflow::python;
-  module.attr("__version__") = bbpflow::version();
-  main_thread =
-      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
-  theory_warning = PyErr_NewExceptionWithDoc(
-      "bbpflow.TheoryWarning", "A theory was used outside its range.", PyExc_UserWarning, nullptr);
-  module.attr("TheoryWarning") = py::handle(theory_warning);
-  py::register_exception<bbpflow::ComputationFailed>(module, "ComputationFailed",
-                                                     PyExc_RuntimeError)
-      .doc() = "A run diverged, or a solver did not converge.";
-  bind_states(module);
-  bind_training(module);
-  bind_curves(module);
-  bind_spectra(module);
-}

@@ -44,7 +44,7 @@ int run_flow(Arguments& arguments) {
   const FlowOptions options = inputs.flow(start);
   const auto eps = std::get<PowerFilter>(options.filter).eps;
 
-  Run run("flow", arguments, inputs, {"flow.csv"});
+  Run run("flow", arguments, &inputs, {"flow.csv"});
   Index point = 0;
   const auto save = [&](double time, const FrameState& state) {
     run.save_state(fmt::format("point-{:06}", ++point), {.state = state, .time = time, .eps = eps});
@@ -64,7 +64,7 @@ int run_simulate(Arguments& arguments) {
   const SimulationOptions options = inputs.training();
   const FrameState first = start.state(options.seed);
 
-  Run run("simulate", arguments, inputs, {"simulate.csv"});
+  Run run("simulate", arguments, &inputs, {"simulate.csv"});
   const auto save = [&](Index replica, Index step, double time, const FrameState& state) {
     run.save_state(fmt::format("replica-{:04}/step-{:06}", replica + 1, step),
                    {state, time, options.first_batch + step});
@@ -86,7 +86,7 @@ int run_spectrum(Arguments& arguments) {
   const bool draws = matrix != MatrixKind::weight && arguments.given("out");
   const FigureOptions figure = draws ? read_figure_options(arguments) : FigureOptions{};
 
-  Run run("spectrum", arguments, inputs, spectrum_report_files());
+  Run run("spectrum", arguments, &inputs, spectrum_report_files());
   SpectrumComparison comparison;
   if (matrix == MatrixKind::weight) {
     comparison = spectrum_of_weights(state, arguments);
@@ -129,7 +129,7 @@ int run_exits(Arguments& arguments) {
   }
   const FigureOptions figure = read_figure_options(arguments);
 
-  Run run("exits", arguments, inputs, exit_report_files());
+  Run run("exits", arguments, &inputs, exit_report_files());
   const bool draws = arguments.given("out");
   if (draws) {
     times = drawing_times(times, figure.log_time, weights_only ? 100 : 30);
@@ -163,7 +163,7 @@ int run_check(Arguments& arguments) {
   const CheckOptions options = inputs.check();
   const FigureOptions figure = read_figure_options(arguments);
 
-  Run run("check", arguments, inputs, check_report_files());
+  Run run("check", arguments, &inputs, check_report_files());
   const CheckReport report = check(start, steps, options, run.progress()).value();
   run.computed();
   arguments.record_automatic("engine", engine_name(report.curve.engine));

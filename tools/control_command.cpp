@@ -11,16 +11,19 @@ ControlProblem read_problem(Arguments& arguments, Inputs& inputs) {
   inputs.require_plain_training("a sweep");
   const Cost cost = inputs.cost();
   const double eps = arguments.given("eps") ? arguments.number("eps") : 0;
-  const bool suits = arguments.given("chi0") && suits_volterra(cost, eps);
+  const Index batch = arguments.integer("batch");
+  const Index steps = parse_integer_list("steps", arguments.text("steps")).back();
+  const double eta = arguments.number("eta");
+  const auto separated =
+      arguments.text("theory") == "auto" ? inputs.separated_start() : std::nullopt;
+  const bool suits = separated && suits_volterra(*separated, batch, eps, steps, eta, cost);
   const bool by_volterra =
       arguments.choice<bool>("theory", {{"auto", suits}, {"volterra", true}, {"meanfield", false}});
   arguments.record_automatic("theory", by_volterra ? "volterra" : "meanfield");
   using Theory = decltype(ControlProblem::theory);
   return {by_volterra ? Theory(inputs.volterra_problem()())
-                      : MeanFieldProblem{inputs.start().state(arguments.seed("seed")),
-                                         arguments.integer("batch"), eps},
-          parse_integer_list("steps", arguments.text("steps")).back(), arguments.number("eta"),
-          cost};
+                      : MeanFieldProblem{inputs.start().state(arguments.seed("seed")), batch, eps},
+          steps, eta, cost};
 }
 
 } // namespace
@@ -40,7 +43,8 @@ int run_control(Arguments& arguments) {
     arguments.forbid_typed({"softness"}, "margins");
   }
 
-  Run run("control", arguments, inputs, {"control.csv", "control.json", "knots.csv", "energy.csv"});
+  Run run("control", arguments, &inputs,
+          {"control.csv", "control.json", "knots.csv", "energy.csv"});
   options.progress = run.progress();
   const Result<ControlSolution> result =
       schedule_by_name(problem, arguments.text("rule"), energy, options);

@@ -60,8 +60,7 @@ BestConstant find_best(const VolterraProblem& problem, const Control& control,
           : best_for_horizon(problem, horizon(), held).value();
   fmt::print(stderr, "Best is a = {:.4g} with eta = {:.4g}: a risk of {:.6g} after {:.6g} steps.\n",
              best.control.exponent, best.control.eta, best.risk, best.steps);
-  print_caveat(
-      caveat(solve_volterra(problem, {best.steps}, {best.control}).partial().indicators()));
+  print_caveat(caveat(best.indicators));
   // Any command can then run the result from run.json.
   arguments.resolved()["exponent"] = best.control.exponent;
   arguments.resolved()["eta"] = best.control.eta;
@@ -89,7 +88,7 @@ int print_coefficients(Arguments& arguments, Inputs& inputs) {
                            (arguments.given("eps") && arguments.number("eps") != 0);
   const auto problem = needs_start ? std::optional(inputs.volterra_problem()()) : std::nullopt;
   const VolterraModel model = problem ? *problem->model() : inputs.volterra_model();
-  Run run("volterra", arguments, inputs, volterra_files);
+  Run run("volterra", arguments, &inputs, volterra_files);
   const ModeCoefficients coefficients =
       model.coefficients(exponent, problem ? problem->initial_risk() : 1);
   run.computed();
@@ -106,7 +105,7 @@ int run_mean_field(Arguments& arguments) {
   const std::vector<Index> steps = parse_integer_list("steps", arguments.text("steps"));
   const MeanFieldOptions options = inputs.mean_field();
 
-  Run run("meanfield", arguments, inputs, {"meanfield.csv", "meanfield.json"});
+  Run run("meanfield", arguments, &inputs, {"meanfield.csv", "meanfield.json"});
   MeanFieldObservers observers{.progress = run.progress()};
   if (run.saves_states()) {
     observers.state = [&](Index step, double time, const FrameState& state) {
@@ -147,7 +146,7 @@ int run_volterra(Arguments& arguments) {
     throw InvalidInput("kernel", "exists only at a constant exponent and step size");
   }
 
-  Run run("volterra", arguments, inputs, volterra_files);
+  Run run("volterra", arguments, &inputs, volterra_files);
   const VolterraProblem problem = build_problem();
   if (arguments.given("best")) {
     const BestConstant best = find_best(problem, options.policy.at(0, {}), arguments);

@@ -9,19 +9,30 @@
 namespace bbpflow::cli {
 namespace {
 
+void forbid_unused(Arguments& arguments, const std::vector<NetworkOptimizer>& optimizers,
+                   const std::vector<Loss>& losses) {
+  const auto needs = [&](const std::vector<std::string>& options, const std::string& other,
+                         bool met) {
+    arguments.forbid_typed(met ? std::vector<std::string>() : options, other);
+  };
+  const auto has = [](const auto& list, auto one) { return std::ranges::count(list, one) > 0; };
+  using enum NetworkOptimizer;
+  needs({"promo-schedule"}, "optimizer", has(optimizers, promo));
+  needs({"ns-iterations", "plain-classifier"}, "optimizer",
+        has(optimizers, promo) || has(optimizers, muon));
+  needs({"sam-radius"}, "optimizer", has(optimizers, sam));
+  needs({"adam-eta"}, "optimizer", has(optimizers, adam));
+  needs({"eta", "momentum", "nesterov"}, "optimizer",
+        optimizers != std::vector{adam} || arguments.integer("crt-epochs") > 0);
+  needs({"cb-beta"}, "loss", has(losses, Loss::class_balanced));
+  needs({"la-tau"}, "loss", has(losses, Loss::logit_adjusted));
+}
+
 /// Every combination, but an optimiser varies only in what it has.
 std::vector<Method> read_methods(Arguments& arguments) {
   const auto optimizers = arguments.choices("optimizer", all_network_optimizers, optimizer_name);
-  const auto uses = [&](NetworkOptimizer one) { return std::ranges::count(optimizers, one) > 0; };
-  for (const auto& [option, used] :
-       {std::pair{"promo-schedule", uses(NetworkOptimizer::promo)},
-        {"ns-iterations", uses(NetworkOptimizer::promo) || uses(NetworkOptimizer::muon)},
-        {"sam-radius", uses(NetworkOptimizer::sam)},
-        {"adam-eta", uses(NetworkOptimizer::adam)}}) {
-    if (!used) {
-      arguments.forbid_typed({option}, "optimizer");
-    }
-  }
+  const auto losses = arguments.choices("loss", all_losses, loss_name);
+  forbid_unused(arguments, optimizers, losses);
   const auto rounds = parse_integer_list("ns-iterations", arguments.text("ns-iterations"));
   std::vector<PromoShape> shapes;
   for (const std::string& word : split(arguments.text("promo-schedule"), ',')) {
@@ -32,7 +43,7 @@ std::vector<Method> read_methods(Arguments& arguments) {
     }
   }
   std::vector<Method> methods;
-  for (const Loss loss : arguments.choices("loss", all_losses, loss_name)) {
+  for (const Loss loss : losses) {
     for (const NetworkOptimizer optimizer : optimizers) {
       if (!Method{optimizer}.orthogonalizes()) {
         methods.push_back({optimizer, loss});
@@ -52,7 +63,11 @@ std::vector<Method> read_methods(Arguments& arguments) {
 Architecture read_architecture(Arguments& arguments) {
   const std::string name = arguments.text("model");
   if (name == "mlp") {
-    return Mlp{parse_integer_list("hidden", arguments.text("hidden"))};
+    Mlp network{{}};
+    for (const double width : parse_list("hidden", arguments.text("hidden"))) {
+      network.hidden.push_back(to_integer("hidden", width));
+    }
+    return network;
   }
   arguments.forbid_typed({"hidden"}, "model");
   const std::string family = "resnet";
@@ -123,8 +138,7 @@ int run_longtail(Arguments& arguments) {
   const ImageData data = read_images(arguments.path("data"));
   keep_freed_memory();
 
-  const Inputs no_files(arguments);
-  Run run("longtail", arguments, no_files, longtail_report_files());
+  Run run("longtail", arguments, nullptr, longtail_report_files());
   if (run.has_folder()) {
     options.checkpoints = run.destination() / "checkpoints";
   }
@@ -138,7 +152,9 @@ int run_longtail(Arguments& arguments) {
     write_longtail_report(comparison, run.staging(), figure);
   }
   const int status = run.finish(accuracy_table(comparison).csv(), result.status());
-  if (std::ranges::any_of(comparison.methods, &MethodRuns::ok)) {
+  if (std::ranges::any_of(comparison.methods, [](const MethodRuns& method) {
+        return method.accuracy(0).has_value();
+      })) {
     run.draw("longtail", figure);
   }
   return status;

@@ -23,6 +23,7 @@ command = executable(
   'option_groups.cpp',
   'run.cpp',
   'run_record.cpp',
+  'start_inputs.cpp',
   'summaries.cpp',
   dependencies: [
     bbpflow_dep,
@@ -40,6 +41,8 @@ command = executable(
 )
 
 executable('benchmark-eigenpairs', 'benchmark/eigenpairs.cpp', dependencies: bbpflow_dep, build_by_default: false)
+executable('benchmark-rates', 'benchmark/rates.cpp', include_directories: private_headers,
+           dependencies: bbpflow_dep, build_by_default: false)
 if has_torch
   executable('benchmark-optimizer', 'benchmark/optimizer.cpp', dependencies: bbpflow_torch_dep, build_by_default: false)
 endif

@@ -16,6 +16,11 @@ namespace {
 std::vector<double> parse_item(const std::string& option, const std::string& item) {
   constexpr std::int64_t most_points = 10'000'000;
   const std::vector<std::string> parts = split(item, ':');
+  if (item.empty() || item.find_first_of("; \t") != std::string::npos) {
+    throw InvalidInput(
+        option,
+        fmt::format("has the item '{}'; separate numbers by single commas, as in 1,0.5", item));
+  }
   if (parts.size() == 1) {
     return {parse_number(option, item)};
   }

@@ -153,7 +153,7 @@ const OptionGroup control_options{
      batch,
      eps,
      {"theory", "WORD", "auto",
-      "volterra or meanfield; auto is the first from --chi0, if it can do"},
+      "volterra or meanfield; auto is the first from --chi0, where it holds"},
      {"rule", "WORD", "optimal",
       "optimal, hard, boltzmann, local, amp, adiabatic or fixed (the best constant)"},
      {"local-weight", "X", shown(Energy{}.local_weight),

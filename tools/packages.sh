@@ -4,6 +4,9 @@
 build_packages=(g++ meson ninja-build pkgconf libeigen3-dev libboost-dev libboost-context-dev
   libspectra-dev libfmt-dev nlohmann-json3-dev libxtensor-dev libcli11-dev libtomlplusplus-dev doctest-dev
   zlib1g-dev)
+# Debian's LibTorch would otherwise get a very slow BLAS.
+# shellcheck disable=SC2034
+torch_packages=(libopenblas0-openmp libtorch-dev)
 # Any of Debian's gnuplots will do, and they exclude each other.
 command -v gnuplot >/dev/null || build_packages+=(gnuplot-nox fonts-dejavu-core)
 

@@ -8,10 +8,17 @@
 
 namespace bbpflow::cli {
 
-Run::Run(std::string command, Arguments& arguments, const Inputs& inputs,
+Run::Run(std::string command, Arguments& arguments, const Inputs* inputs,
          std::vector<std::string> files)
     : command_(std::move(command)), arguments_(arguments), inputs_(inputs), files_(files),
       saves_states_(arguments.knows("save-states") && arguments.flag("save-states")) {
+  // Some commands take these two, for the sake of shared scripts, and have no use for them.
+  if (arguments.given("seed")) {
+    arguments.seed("seed");
+  }
+  if (arguments.given("threads") && arguments.integer("threads") < 0) {
+    throw InvalidInput("threads", "must not be negative");
+  }
   if (!arguments.given("out")) {
     for (const char* name : {"save-states", "format", "title", "log-time"}) {
       if (arguments.on_command_line(name)) {
@@ -53,7 +60,7 @@ void Run::commit(const std::vector<std::string>& contents, const Status& status)
   }
   const Json record{{"options", arguments_.resolved()},
                     {"automatic", arguments_.automatic()},
-                    {"inputs", inputs_.record()}};
+                    {"inputs", inputs_ != nullptr ? inputs_->record() : Json::object()}};
   write_file(staging() / "run.json", format_run_record(command_, status, record));
   folder_->commit();
   fmt::print(stderr, "Results are in {}.\n", destination_.string());

@@ -16,7 +16,7 @@ int print_result(const std::string& result, const Status& status);
 class Run {
 public:
   /// Claims the --out folder, if any, for `files`, run.json and the saved states.
-  Run(std::string command, Arguments& arguments, const Inputs& inputs,
+  Run(std::string command, Arguments& arguments, const Inputs* inputs,
       std::vector<std::string> files);
 
   [[nodiscard]] std::function<void(double)> progress() {
@@ -45,7 +45,7 @@ private:
 
   std::string command_;
   Arguments& arguments_;
-  const Inputs& inputs_;
+  const Inputs* inputs_; ///< of a command that has a start
   std::vector<std::string> files_;
   bool saves_states_;
   std::filesystem::path destination_;

@@ -252,16 +252,18 @@ void print_summary(const LongTailComparison& comparison) {
   const auto row = [](const auto&... cells) {
     fmt::print(stderr, "  {:<26}{:<16}{:<16}{}\n", cells...);
   };
+  Index resumed = 0;
   const bool has_curvature = !comparison.trace_epochs.empty();
   row("method", "few, %", "all, %", has_curvature ? "top eigenvalue, rarest class" : "");
   for (const MethodRuns& method : comparison.methods) {
-    const auto group = [&](Index number) {
-      return with_error(
-          method.mean([&](const NetworkRun& run) { return group_means(run.accuracies)[number]; }));
-    };
     const auto sharpness = [](const NetworkRun& run) { return run.curvatures.front().largest; };
-    row(method_label(comparison, method.method), group(2), group(3),
-        has_curvature ? with_error(method.mean(sharpness)) : "");
+    row(method_label(comparison, method.method), with_error(method.accuracy(2)),
+        with_error(method.accuracy(3)), has_curvature ? with_error(method.mean(sharpness)) : "");
+    resumed += std::ranges::count_if(method.runs, &NetworkRun::resumed_epochs);
+  }
+  if (resumed > 0) {
+    fmt::print(stderr, "{} runs came from checkpoints, with the times that they had then.\n",
+               resumed);
   }
 }
 

@@ -54,9 +54,8 @@ SignalAndBulk signal_and_bulk(const FrameState& state, Index batch) {
   detail::require_batch(batch);
   const Matrix& factor = state.factor();
   const Matrix gradient = state.gradient();
-  const double trace = (factor.squaredNorm() / static_cast<double>(state.width())) -
-                       state.teacher().strengths().sum();
-  const auto mix = detail::moment_factors(trace, state.risk(), state.dim(), state.width(), batch);
+  const auto mix =
+      detail::moment_factors(state.error_trace(), state.risk(), state.dim(), state.width(), batch);
   Matrix stack(2 * factor.rows(), factor.cols());
   stack << mix.gradient * gradient + mix.mixed * factor, mix.weights * factor;
   const detail::ThinSvd moments = detail::thin_svd(stack);

@@ -44,6 +44,8 @@ private:
                                                           Index substeps, double bandwidth);
 [[nodiscard]] std::unique_ptr<Dynamics> mean_field_dynamics(const ControlProblem& problem,
                                                             const DenoiserOptions& denoiser);
+/// That a sweep can take; none if the student is too wide.
+[[nodiscard]] Index most_mean_field_steps(Index width, Index modes);
 
 [[nodiscard]] Vector outstanding(const FrameState& state);
 

@@ -10,19 +10,24 @@
 namespace bbpflow::detail {
 namespace {
 
+constexpr double most_coordinates = 500;
+constexpr double most_work = 2e6;
+
+double coordinates_of(Index width, Index modes) {
+  return static_cast<double>(width) *
+         (static_cast<double>(modes) + (static_cast<double>(width + 1) / 2));
+}
+
 Vector step_times(const ControlProblem& problem) {
   const FrameState& start = std::get<MeanFieldProblem>(problem.theory).start;
-  const auto width = static_cast<double>(start.width());
-  const double coordinates = width * (static_cast<double>(start.modes()) + ((width + 1) / 2));
-  constexpr double most_coordinates = 500;
-  constexpr double most_work = 2e6;
+  const double coordinates = coordinates_of(start.width(), start.modes());
   require(coordinates <= most_coordinates, "width",
           "a sweep of the mean field takes P (k + (P + 1)/2) up to {}, but it is {}; the Volterra "
           "equation takes any size, from --chi0 with eps = 0 and a cost of the risk alone",
           most_coordinates, coordinates);
-  require(coordinates * static_cast<double>(problem.steps) <= most_work, "steps",
-          "a sweep of the mean field takes up to {:.0f} at this width",
-          std::floor(most_work / coordinates));
+  const Index most_steps = most_mean_field_steps(start.width(), start.modes());
+  require(problem.steps <= most_steps, "steps",
+          "a sweep of the mean field takes up to {} at this width", most_steps);
   require_room(start.dim(), start.width(), start.modes());
   require(thin_svd(start.bulk_factor()).values.size() == start.width(), "start",
           "needs full rank outside the teacher's span for a sweep");
@@ -167,6 +172,11 @@ private:
 };
 
 } // namespace
+
+Index most_mean_field_steps(Index width, Index modes) {
+  const double coordinates = coordinates_of(width, modes);
+  return coordinates <= most_coordinates ? static_cast<Index>(most_work / coordinates) : 0;
+}
 
 std::unique_ptr<Dynamics> mean_field_dynamics(const ControlProblem& problem,
                                               const DenoiserOptions& denoiser) {

@@ -60,11 +60,6 @@ Situation detail::situation(const Teacher& teacher, std::function<Denoiser()> de
           std::move(price)};
 }
 
-Rule fixed_rule(double exponent) {
-  detail::require_between("exponent", exponent, 0, 1);
-  return [exponent](const Situation&) { return exponent; };
-}
-
 Rule adiabatic_rule() {
   return [](const Situation& now) {
     const double zeta = now.front_slope();

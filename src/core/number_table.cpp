@@ -74,6 +74,14 @@ bool is_number(const std::string& cell) {
   return to_number(cell).has_value();
 }
 
+/// Whether it begins like a number, or is a word for a missing one.
+bool stands_for_number(const std::string& cell) {
+  static const std::array missing{"na", "n/a", "null", "none", "missing", "-", "?"};
+  const std::size_t first = cell.find_first_not_of("+-.");
+  return is_number(cell) || std::ranges::count(missing, boost::to_lower_copy(cell)) > 0 ||
+         (first != std::string::npos && std::isdigit(static_cast<unsigned char>(cell[first])) != 0);
+}
+
 bool is_integer(const std::string& cell) {
   return cell.find_first_not_of("+-0123456789") == std::string::npos;
 }
@@ -136,7 +144,9 @@ public:
   RowReader(const Line& first, std::string source)
       : source_(std::move(source)), separator_(separator_of(first.text)), first_line_(first.number),
         first_cells_(split(first.text, separator_)),
-        indent_(std::ranges::find_if(first_cells_, is_number) - first_cells_.begin()) {
+        indent_(std::ranges::find_if(first_cells_, is_number) - first_cells_.begin()),
+        trailing_(std::ranges::count(first.text.substr(first.text.find_last_not_of(" \t,;\"")),
+                                     separator_)) {
     first_cells_.erase(first_cells_.begin(), first_cells_.begin() + indent_);
   }
 
@@ -148,10 +158,14 @@ public:
       return;
     }
     const Cells cells = unindented(line);
-    if (std::ranges::any_of(cells, is_number) &&
-        (cells.size() == first_cells_.size() || is_number(cells.front()))) {
+    if (cells.size() == first_cells_.size() ? std::ranges::any_of(cells, stands_for_number)
+                                            : !cells.empty() && is_number(cells.front())) {
       read_row(line);
     }
+    require(cells.size() <= first_cells_.size() || cells.size() > first_cells_.size() + trailing_,
+            source_,
+            "line {} names {} columns, but line {} has {} numbers; fill or remove the empty column",
+            line.number, cells.size(), first_line_, first_cells_.size());
     keep_header(cells);
   }
 
@@ -165,7 +179,7 @@ public:
       spelling_.add(line, cells[col]);
     }
     require(cells.size() == first_cells_.size(), source_,
-            "line {} has {} numbers but line {} has {}; keep only the table, without row or "
+            "line {} has {} numbers but line {} has {}; fill any empty cell, and remove row or "
             "column labels",
             line.number, cells.size(), first_line_, first_cells_.size());
   }
@@ -208,6 +222,7 @@ private:
   int first_line_;
   Cells first_cells_;
   Index indent_;
+  std::size_t trailing_; ///< empty cells at the end of the first row
   Cells header_;
   std::vector<double> values_;
   Spelling spelling_;
@@ -224,7 +239,9 @@ NumberTable parse_number_table(std::string_view text, const std::string& source)
   const std::vector<Line> lines = lines_with_content(text);
   require(!lines.empty(), source, "is empty");
   const auto first = std::ranges::find_if(lines, is_data);
-  require(first != lines.end(), source, "has no row of numbers alone; line {} reads '{:.60}'",
+  require(first != lines.end(), source,
+          "has no row of numbers alone, so remove any column of labels or notes; line {} reads "
+          "'{:.60}'",
           lines.back().number, lines.back().text);
 
   RowReader reader(*first, source);

@@ -200,6 +200,15 @@ inline std::uint64_t uniform_below(const Stream& stream, std::uint32_t sample,
   return join_words(words[0], words[1]) % bound;
 }
 
+/// Fisher and Yates' shuffle, of `count` places from `first` on: each takes an item from there on.
+template <class Items>
+void shuffle_from(Items& items, std::ptrdiff_t first, std::ptrdiff_t count, const Stream& stream) {
+  for (std::ptrdiff_t i = first; i < first + count; ++i) {
+    std::swap(items[i],
+              items[i + uniform_below(stream, static_cast<std::uint32_t>(i), items.size() - i)]);
+  }
+}
+
 /// The square root of a chi-squared variable, by Marsaglia and Tsang's gamma rejection (2000). It
 /// reads the sample's elements from the top down, clear of those that normal matrices use.
 BBPFLOW_SHARED double chi(const Stream& stream, std::uint32_t sample, double degrees) {

@@ -1,5 +1,6 @@
 #include "core/singular_system.hpp"
 
+#include "core/cpu/kernels.hpp"
 #include "core/require.hpp"
 
 #include <algorithm>
@@ -144,8 +145,33 @@ ThinSvd thin_svd(const MatrixRef& a) {
   return svd;
 }
 
+ThinSvd top_of_thin_svd(const MatrixRef& a, Index rows) {
+  const double unit = a.size() > 0 ? a.cwiseAbs().maxCoeff<Eigen::PropagateNaN>() : 0;
+  if (a.rows() >= a.cols() && a.cols() >= std::max<Index>(16, 2 * rows) && std::isnormal(unit)) {
+    const auto backend = make_cpu_backend<double>();
+    const auto tall = backend->allocate(a.rows(), a.cols());
+    const auto gram = backend->allocate(a.cols(), a.cols());
+    const auto top = backend->allocate(a.cols(), rows);
+    backend->upload(a, tall);
+    backend->combine(1 / unit, tall, 0, tall);
+    backend->multiply(tall, tall, gram, {.transpose_a = true, .symmetric = true});
+    backend->transpose(tall.row_range(0, rows), top);
+    Vector squares(a.cols());
+    SymmetricEigensolver<double>().project(
+        gram, {squares.data(), static_cast<std::size_t>(squares.size())}, top);
+    // As in SingularSystem, this is the case that one pass resolves.
+    if (squares.minCoeff() > std::numeric_limits<double>::epsilon() /
+                                 SingularSystem<double>::default_accuracy * squares[0]) {
+      return {backend->download(top).transpose() * squares.cwiseSqrt().cwiseInverse().asDiagonal(),
+              unit * squares.cwiseSqrt()};
+    }
+  }
+  const ThinSvd whole = thin_svd(a);
+  return {whole.left.topRows(rows), whole.values};
+}
+
 double spectral_norm(const MatrixRef& a) {
-  const Vector values = thin_svd(a).values;
+  const Vector values = top_of_thin_svd(a, 0).values;
   return values.size() > 0 ? values[0] : 0;
 }
 

@@ -67,6 +67,9 @@ struct ThinSvd {
 
 ThinSvd thin_svd(const MatrixRef& a);
 
+/// Its values, and the first `rows` rows of its left vectors; often at a third of the cost.
+ThinSvd top_of_thin_svd(const MatrixRef& a, Index rows);
+
 /// The largest singular value, or zero for an empty matrix.
 double spectral_norm(const MatrixRef& a);
 

@@ -1,13 +1,26 @@
-// Vectors in JSON, which has no infinity: a time that never comes is null.
+// What stored files share. JSON has no infinity, so a time that never comes is null.
 #pragma once
 
-#include "bbpflow/core/matrix.hpp"
+#include "core/require.hpp"
 
 #include <nlohmann/json.hpp>
 
 namespace bbpflow::detail {
 
 using Json = nlohmann::json;
+
+struct StoredFormat {
+  const char* name;
+  int version;
+
+  [[nodiscard]] Json head() const { return {{"format", name}, {"format_version", version}}; }
+
+  void require_of(const Json& json, const std::string& file) const {
+    require(json.at("format") == name, file, "is not a {} file", name);
+    require(json.at("format_version") == version, file,
+            "has a newer format than this bbpflow reads; upgrade it");
+  }
+};
 
 inline Json to_list(const Vector& vector) {
   return std::vector<double>(vector.begin(), vector.end());

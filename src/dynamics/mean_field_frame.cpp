@@ -76,11 +76,9 @@ private:
   }
 
   bool decompose_second_moment() {
-    const double trace =
-        (population_.compute(factor_, gradient_) / static_cast<double>(state_.width())) -
-        state_.teacher().strengths().sum();
+    population_.compute(factor_, gradient_);
     const MomentFactors mix =
-        moment_factors(trace, risk_, state_.dim(), state_.width(), options_.batch);
+        moment_factors(state_.error_trace(), risk_, state_.dim(), state_.width(), options_.batch);
     backend_->combine(mix.gradient, gradient_, 0, stack_.row_range(0, rows_));
     backend_->combine(mix.mixed, factor_, 1, stack_.row_range(0, rows_));
     backend_->combine(mix.weights, factor_, 0, stack_.row_range(rows_, rows_));

@@ -16,6 +16,8 @@ void validate(const LongTailOptions& options, const detail::LongTailedSet& set) 
   for (const Method& method : options.methods) {
     detail::require_stable<float>({method.ns_iterations});
     validate(PromoSchedule{method.promo, 1});
+    require(std::ranges::count(options.methods, method) == 1, "methods", "list one of {} twice",
+            optimizer_name(method.optimizer));
   }
   require_between("epochs", options.epochs, 1, 1'000'000);
   require_between("crt_epochs", options.crt_epochs, 0, 1'000'000);
@@ -88,22 +90,6 @@ const char* loss_name(Loss loss) {
 
 LongTailOptions paper_preset() {
   return {.architecture = ResNet{32}, .augment = true, .epochs = 200};
-}
-
-bool MethodRuns::ok() const {
-  return std::ranges::all_of(runs, &Status::ok, &NetworkRun::status);
-}
-
-std::optional<Estimate>
-MethodRuns::mean(const std::function<double(const NetworkRun&)>& value) const {
-  if (!ok()) {
-    return std::nullopt;
-  }
-  RunningMean sum;
-  for (const NetworkRun& run : runs) {
-    sum.add(value(run));
-  }
-  return sum.estimate();
 }
 
 Result<LongTailComparison> compare_optimizers(const ImageData& data,

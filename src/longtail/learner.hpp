@@ -7,6 +7,9 @@
 
 namespace bbpflow::detail {
 
+/// Beyond it a network has diverged. Chance gives the logarithm of the number of classes.
+inline constexpr double largest_loss = 1e4;
+
 struct ImageBatch {
   std::vector<float> pixels;        ///< normalised; by image, channel, row and column
   std::vector<std::int64_t> labels; ///< from the commonest class to the rarest
@@ -28,8 +31,7 @@ class Learner {
 public:
   virtual ~Learner() = default;
 
-  /// One step at this share of the full rate. Returns the loss before it, which is not finite once
-  /// the run has diverged.
+  /// One step at this share of the full rate. Returns the loss before it, or NaN if the step fails.
   virtual double train(const ImageBatch& batch, double rate_share) = 0;
   /// From now on train() fits a new classifier to the frozen features, by SGD on cross-entropy.
   virtual void begin_retraining() = 0;

@@ -14,12 +14,6 @@ Index draw_below(const Stream& stream, Index sample, Index bound) {
   return static_cast<Index>(uniform_below(stream, static_cast<std::uint32_t>(sample), bound));
 }
 
-void shuffle(std::vector<Index>& items, const Stream& stream) {
-  for (Index i = 0; i < std::ssize(items); ++i) {
-    std::swap(items[i], items[i + draw_below(stream, i, std::ssize(items) - i)]);
-  }
-}
-
 /// The places of each label's images.
 std::vector<std::vector<Index>> by_label(const ImageData& data, const Images& images,
                                          const char* split) {
@@ -70,7 +64,7 @@ LongTailedSet::LongTailedSet(const ImageData& data, const LongTailOptions& optio
   ranks_.resize(data.classes);
   std::iota(labels_.begin(), labels_.end(), 0);
   if (options.class_order) {
-    shuffle(labels_, {*options.class_order, 0, Purpose::shuffle});
+    shuffle_from(labels_, 0, data.classes, {*options.class_order, 0, Purpose::shuffle});
   }
   const Index fewest = std::ssize(std::ranges::min(places, {}, &std::vector<Index>::size));
   counts_ =
@@ -116,7 +110,7 @@ std::vector<Index> LongTailedSet::shuffled(Stream stream) const {
   for (const std::vector<Index>& places : members_) {
     order.insert(order.end(), places.begin(), places.end());
   }
-  shuffle(order, stream);
+  shuffle_from(order, 0, size_, stream);
   return order;
 }
 

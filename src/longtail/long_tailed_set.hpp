@@ -8,6 +8,15 @@ namespace bbpflow::detail {
 
 struct Stream;
 
+inline constexpr Index evaluation_batch = 512;
+
+template <class Visit>
+void for_each_chunk(std::span<const Index> places, Index size, const Visit& visit) {
+  for (Index first = 0; first < std::ssize(places); first += size) {
+    visit(places.subspan(first, std::min(size, std::ssize(places) - first)));
+  }
+}
+
 /// The first images of each class, in falling numbers, and the whole test set. It numbers the
 /// classes from the commonest on, and makes batches whose channels are standardised over its
 /// training images.

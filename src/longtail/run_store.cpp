@@ -1,50 +1,47 @@
 #include "longtail/run_store.hpp"
 
 #include "bbpflow/core/files.hpp"
+#include "bbpflow/core/version.hpp"
 #include "core/require.hpp"
 #include "core/stored_json.hpp"
 
 namespace bbpflow::detail {
 namespace {
 
-constexpr const char* format_name = "bbpflow-network-run";
-constexpr int format_version = 1;
+constexpr StoredFormat run_format{"bbpflow-network-run", 1};
 
 std::string digest_of(const Images& images) {
   return digest({reinterpret_cast<const char*>(images.pixels.data()), images.pixels.size()}) +
          digest(Json(images.labels).dump());
 }
 
-std::string settings_of(const LongTailedSet& set, const LongTailOptions& options) {
-  const ImageData& data = set.data();
+/// What this method does not use is left out, so that changing it keeps the run.
+Json training_settings(const LongTailOptions& options, const Method& method) {
+  const auto only = [](bool used, const Json& value) { return used ? value : Json(); };
   const auto* mlp = std::get_if<Mlp>(&options.architecture);
-  const Json network =
-      mlp != nullptr ? Json(mlp->hidden) : Json(std::get<ResNet>(options.architecture).depth);
-  return Json{digest_of(data.train),
-              digest_of(data.test),
-              data.shape.channels,
-              data.shape.height,
-              set.labels(),
-              set.counts(),
-              network,
-              options.augment,
-              options.epochs,
-              options.batch,
-              options.eta,
-              options.adam_eta,
-              options.rates,
-              options.momentum,
-              options.nesterov,
-              options.weight_decay,
-              options.plain_classifier,
-              options.sam_radius,
-              options.cb_beta,
-              options.la_tau,
-              options.crt_epochs,
-              options.hessians,
-              options.probes,
-              options.seed}
-      .dump();
+  const bool adam = method.optimizer == NetworkOptimizer::adam;
+  return {version(),
+          options.device,
+          options.threads_per_run,
+          options.seed,
+          mlp != nullptr ? Json(mlp->hidden) : Json(std::get<ResNet>(options.architecture).depth),
+          options.augment,
+          options.epochs,
+          options.batch,
+          options.rates,
+          options.weight_decay,
+          adam ? Json(options.adam_eta) : Json{options.eta, options.momentum, options.nesterov},
+          only(method.orthogonalizes(), {method.ns_iterations, options.plain_classifier}),
+          only(method.optimizer == NetworkOptimizer::promo, promo_shape_name(method.promo)),
+          only(method.optimizer == NetworkOptimizer::sam, options.sam_radius),
+          only(method.loss == Loss::class_balanced, options.cb_beta),
+          only(method.loss == Loss::logit_adjusted, options.la_tau),
+          only(options.hessians > 0, options.probes)};
+}
+
+Json measurement_settings(const LongTailOptions& options, const Method& method) {
+  return {options.hessians, method.ns_iterations, options.plain_classifier, options.crt_epochs,
+          options.eta,      options.momentum,     options.nesterov};
 }
 
 Json to_json(const ClassCurvature& curvature) {
@@ -68,23 +65,25 @@ ClassCurvature to_curvature(const Json& json) {
 
 } // namespace
 
-RunStore::RunStore(const LongTailedSet& set, const LongTailOptions& options)
-    : folder_(options.checkpoints) {
-  if (folder_.empty()) {
+RunStore::RunStore(const LongTailedSet& set, const LongTailOptions& options) : options_(options) {
+  if (options.checkpoints.empty()) {
     return;
   }
-  settings_ = settings_of(set, options);
-  create_directories(folder_);
-  require(!lock_.emplace(folder_ / "lock").is_locked(), "out", "another run is using {}",
-          folder_.string());
+  const ImageData& data = set.data();
+  data_digest_ = digest(Json{digest_of(data.train), digest_of(data.test), data.shape.channels,
+                             data.shape.height, set.labels(), set.counts()}
+                            .dump());
+  create_directories(options.checkpoints);
+  require(!lock_.emplace(options.checkpoints / "lock").is_locked(), "out",
+          "another run is using {}", options.checkpoints.string());
   lock_->lock();
 }
 
 std::filesystem::path RunStore::file(const Method& method, Index replica) const {
-  const std::string rest =
-      fmt::format("{} {} {}", settings_, method.ns_iterations, promo_shape_name(method.promo));
-  return folder_ / fmt::format("{}-{}-{}-{}", optimizer_name(method.optimizer),
-                               loss_name(method.loss), replica + 1, digest(rest));
+  return options_.checkpoints /
+         fmt::format("{}-{}-{}-{}", optimizer_name(method.optimizer), loss_name(method.loss),
+                     replica + 1,
+                     digest(data_digest_ + training_settings(options_, method).dump()));
 }
 
 std::optional<SavedRun> RunStore::load(const Method& method, Index replica) const {
@@ -95,17 +94,17 @@ std::optional<SavedRun> RunStore::load(const Method& method, Index replica) cons
     return std::nullopt;
   }
   const Json json = Json::from_cbor(*content);
-  require(json.at("format") == format_name && json.at("format_version") == format_version,
-          path.string(), "has a newer format than this bbpflow reads; upgrade it");
+  run_format.require_of(json, path);
   const auto& learner = json.at("learner").get_binary();
-  SavedRun saved{{.losses = json.at("losses"),
-                  .seconds = json.at("seconds"),
-                  .accuracies = to_vector(json.at("accuracies")),
-                  .retrained_accuracies = to_vector(json.at("retrained_accuracies")),
-                  .traces = json.at("traces")},
-                 {learner.begin(), learner.end()}};
-  std::ranges::transform(json.at("curvatures"), std::back_inserter(saved.run.curvatures),
-                         to_curvature);
+  SavedRun saved{
+      {.losses = json.at("losses"), .seconds = json.at("seconds"), .traces = json.at("traces")},
+      {learner.begin(), learner.end()}};
+  if (json.at("measured_with") == measurement_settings(options_, method)) {
+    saved.run.accuracies = to_vector(json.at("accuracies"));
+    saved.run.retrained_accuracies = to_vector(json.at("retrained_accuracies"));
+    std::ranges::transform(json.at("curvatures"), std::back_inserter(saved.run.curvatures),
+                           to_curvature);
+  }
   return saved;
 }
 
@@ -114,15 +113,15 @@ void RunStore::save(const Method& method, Index replica, const SavedRun& saved) 
     return;
   }
   const NetworkRun& run = saved.run;
-  Json json{{"format", format_name},
-            {"format_version", format_version},
-            {"losses", run.losses},
-            {"seconds", run.seconds},
-            {"accuracies", to_list(run.accuracies)},
-            {"retrained_accuracies", to_list(run.retrained_accuracies)},
-            {"traces", run.traces},
-            {"curvatures", Json::array()},
-            {"learner", Json::binary({saved.learner.begin(), saved.learner.end()})}};
+  Json json = run_format.head();
+  json.update({{"losses", run.losses},
+               {"seconds", run.seconds},
+               {"traces", run.traces},
+               {"learner", Json::binary({saved.learner.begin(), saved.learner.end()})},
+               {"measured_with", measurement_settings(options_, method)},
+               {"accuracies", to_list(run.accuracies)},
+               {"retrained_accuracies", to_list(run.retrained_accuracies)},
+               {"curvatures", Json::array()}});
   for (const ClassCurvature& curvature : run.curvatures) {
     json["curvatures"].push_back(to_json(curvature));
   }

@@ -5,28 +5,27 @@
 
 namespace bbpflow::detail {
 
-/// A run after some epochs with its learner, or a finished one without.
 struct SavedRun {
-  NetworkRun run;
+  NetworkRun run; ///< without its final measurements, unless those that are asked for are done
   std::string learner;
 };
 
-/// A folder with a file for each run, named after everything that its numbers depend on. Without a
-/// folder it keeps nothing.
+/// A folder with a file for each run, named after everything that its training depends on. Without
+/// a folder it keeps nothing.
 class RunStore {
 public:
   RunStore(const LongTailedSet& set, const LongTailOptions& options);
 
+  [[nodiscard]] bool keeps() const { return lock_.has_value(); }
   /// Nothing if the file is missing or damaged.
   [[nodiscard]] std::optional<SavedRun> load(const Method& method, Index replica) const;
   void save(const Method& method, Index replica, const SavedRun& saved) const;
-  [[nodiscard]] bool keeps() const { return lock_.has_value(); }
 
 private:
   [[nodiscard]] std::filesystem::path file(const Method& method, Index replica) const;
 
-  std::filesystem::path folder_;
-  std::string settings_;
+  const LongTailOptions& options_;
+  std::string data_digest_;
   std::optional<OpenFile> lock_;
 };
 

@@ -1,6 +1,7 @@
 #include "longtail/training_run.hpp"
 
 #include "core/random.hpp"
+#include "longtail/curvature.hpp"
 
 #include <fmt/core.h>
 
@@ -11,9 +12,6 @@ namespace bbpflow::detail {
 namespace {
 
 using Stopwatch = std::chrono::steady_clock;
-
-constexpr Index evaluation_batch = 512;
-constexpr Index projection_batches = 32;
 
 double seconds_since(Stopwatch::time_point start) {
   return std::chrono::duration<double>(Stopwatch::now() - start).count();
@@ -27,13 +25,6 @@ double rate_share(RateSchedule schedule, Index epoch, Index epochs) {
   return schedule == RateSchedule::cosine ? (1 + std::cos(std::numbers::pi * done)) / 2 : 1;
 }
 
-template <class Visit>
-void for_each_chunk(std::span<const Index> places, Index size, const Visit& visit) {
-  for (Index first = 0; first < std::ssize(places); first += size) {
-    visit(places.subspan(first, std::min(size, std::ssize(places) - first)));
-  }
-}
-
 class TrainingRun {
 public:
   TrainingRun(const Study& study, const Method& method, Index replica)
@@ -41,34 +32,64 @@ public:
         steps_per_epoch_((set_.size() + options_.batch - 1) / options_.batch) {}
 
   NetworkRun finish() {
-    const std::optional<SavedRun> saved = study_.store.load(method_, replica_);
-    if (saved) {
-      run_ = saved->run;
-      study_.progress.add(static_cast<double>(run_.losses.size()));
-      if (saved->learner.empty()) {
-        return run_;
-      }
+    SavedRun saved = study_.store.load(method_, replica_).value_or(SavedRun{});
+    run_ = saved.run;
+    run_.resumed_epochs = std::ssize(run_.losses);
+    study_.progress.add(static_cast<double>(run_.resumed_epochs));
+    if (run_.accuracies.size() > 0) {
+      return run_;
     }
     study_.make_learner(plan(), learner_);
-    if (saved) {
-      learner_->load(saved->learner);
+    if (!saved.learner.empty()) {
+      learner_->load(saved.learner);
     }
-    try {
-      train();
-      run_.accuracies = accuracies();
-      measure_curvatures();
-      retrain_classifier();
-      study_.store.save(method_, replica_, {run_, {}});
-    } catch (const ComputationFailed& failure) {
-      run_.status = {Status::Code::diverged,
-                     fmt::format("replica {} of {} with {}: {}", replica_ + 1,
-                                 optimizer_name(method_.optimizer), loss_name(method_.loss),
-                                 failure.what())};
+    if (attempt([&] { train(); })) {
+      saved = {run_, study_.store.keeps() ? learner_->save() : ""};
+      study_.store.save(method_, replica_, saved);
+      attempt([&] { run_.accuracies = accuracies(); });
+      if (options_.hessians > 0) {
+        attempt([&] { run_.curvatures = meter().measure(run_.traces.back()); });
+      }
+      attempt([&] { retrain_classifier(); });
     }
+    if (run_.status.ok()) {
+      study_.store.save(method_, replica_, {run_, saved.learner});
+    }
+    mark_missing();
     return run_;
   }
 
 private:
+  /// A failure becomes the run's status, and leaves its other results alone.
+  bool attempt(const std::function<void()>& work) {
+    try {
+      work();
+      return true;
+    } catch (const ComputationFailed& failure) {
+      if (run_.status.ok()) {
+        run_.status = {Status::Code::diverged,
+                       fmt::format("replica {} of {} with {}: {}", replica_ + 1,
+                                   optimizer_name(method_.optimizer), loss_name(method_.loss),
+                                   failure.what())};
+      }
+      return false;
+    }
+  }
+
+  void mark_missing() {
+    const Index classes = set_.data().classes;
+    const auto fill = [](Vector& values, Index size) {
+      values = values.size() == size ? values : Vector::Constant(size, NAN);
+    };
+    fill(run_.accuracies, classes);
+    fill(run_.retrained_accuracies, options_.crt_epochs > 0 ? classes : 0);
+    run_.losses.resize(options_.epochs, NAN);
+    run_.seconds.resize(options_.epochs, NAN);
+    run_.traces.resize(study_.outline.trace_epochs.size(), NAN);
+    run_.curvatures.resize(std::min(options_.hessians, classes),
+                           {NAN, NAN, NAN, {}, {NAN, NAN}, {NAN, NAN}});
+  }
+
   [[nodiscard]] Stream stream(Purpose purpose, Index step = 0) const {
     return {options_.seed, static_cast<std::uint32_t>(replica_), purpose,
             static_cast<std::uint32_t>(step)};
@@ -99,8 +120,9 @@ private:
     for_each_chunk(order, options_.batch, [&](std::span<const Index> places) {
       const Stream augmentation = stream(Purpose::augmentation, step++);
       set_.fill(set_.data().train, places, options_.augment ? &augmentation : nullptr, batch_);
-      total += learner_->train(batch_, share) * static_cast<double>(places.size());
-      if (!std::isfinite(total)) {
+      const double loss = learner_->train(batch_, share);
+      total += loss * static_cast<double>(places.size());
+      if (std::isnan(loss) || loss > largest_loss) {
         throw ComputationFailed(
             fmt::format("it diverged at step {}, in epoch {}; reduce eta", step, epoch + 1));
       }
@@ -116,7 +138,7 @@ private:
                                         rate_share(options_.rates, epoch, options_.epochs)));
       run_.seconds.push_back(seconds_since(start));
       if (std::ranges::count(study_.outline.trace_epochs, epoch + 1) > 0) {
-        run_.traces.push_back(trace(hessian(0)));
+        run_.traces.push_back(meter().trace_of_rarest());
       }
       if (study_.store.keeps() && seconds_since(saved_at) >= options_.checkpoint_seconds) {
         study_.store.save(method_, replica_, {run_, learner_->save()});
@@ -156,60 +178,8 @@ private:
     return right.cwiseQuotient(seen);
   }
 
-  /// Classes count from the rarest here.
-  SymmetricOperator hessian(Index rarity) {
-    std::vector<ImageBatch> batches;
-    for_each_chunk(set_.members(set_.data().classes - 1 - rarity), evaluation_batch,
-                   [&](std::span<const Index> places) {
-                     set_.fill(set_.data().train, places, nullptr, batches.emplace_back());
-                   });
-    return learner_->hessian(batches);
-  }
-
-  [[nodiscard]] double trace(const SymmetricOperator& matrix) const {
-    return estimate_trace(matrix, {.probes = options_.probes, .seed = seed(Purpose::lanczos)})
-        .value;
-  }
-
-  void measure_curvatures() {
-    std::vector<Vector> directions;
-    for (Index rarity = 0; rarity < std::min(options_.hessians, set_.data().classes); ++rarity) {
-      const SymmetricOperator matrix = hessian(rarity);
-      const auto extreme = [&](EigenpairOptions::End end) {
-        return extreme_eigenpairs(matrix,
-                                  {.end = end, .tolerance = 1e-4, .seed = seed(Purpose::lanczos)})
-            .value();
-      };
-      const EigenpairSet lowest = extreme(EigenpairOptions::End::smallest);
-      directions.emplace_back(lowest.vectors.col(0));
-      run_.curvatures.push_back(
-          {.largest = extreme(EigenpairOptions::End::largest).values[0],
-           .smallest = lowest.values[0],
-           .trace = rarity == 0 ? run_.traces.back() : trace(matrix),
-           .density = lanczos_density(matrix,
-                                      {.probes = 2, .steps = 48, .seed = seed(Purpose::lanczos)})});
-    }
-    if (!directions.empty()) {
-      project_updates(directions);
-    }
-  }
-
-  void project_updates(const std::vector<Vector>& directions) {
-    const auto add = [](Projection& sum, const Vector& update, const Vector& direction) {
-      const double length = update.dot(direction) / std::sqrt(projection_batches);
-      sum = {std::hypot(sum.length, length),
-             std::hypot(sum.cosine, length == 0 ? 0 : length / update.norm())};
-    };
-    for (Index number = 0; number < projection_batches; ++number) {
-      std::vector<Index> places = set_.shuffled(stream(Purpose::probe, number));
-      places.resize(std::min(options_.batch, set_.size()));
-      set_.fill(set_.data().train, places, nullptr, batch_);
-      const auto [gradient, orthogonalized] = learner_->updates(batch_);
-      for (std::size_t i = 0; i < directions.size(); ++i) {
-        add(run_.curvatures[i].sgd, gradient, directions[i]);
-        add(run_.curvatures[i].muon, orthogonalized, directions[i]);
-      }
-    }
+  [[nodiscard]] CurvatureMeter meter() const {
+    return {options_, set_, *learner_, seed(Purpose::lanczos)};
   }
 
   const Study& study_;

@@ -100,12 +100,12 @@ Matrix FrameState::alignment() const {
 
 Matrix FrameState::capture() const {
   detail::require_memory(detail::matrix_bytes(modes(), modes()), "C is too large to form");
-  const Matrix span = detail::thin_svd(factor_).left.topRows(modes());
+  const Matrix span = detail::top_of_thin_svd(factor_, modes()).left;
   return span * span.transpose();
 }
 
 Vector FrameState::overlaps() const {
-  return detail::thin_svd(factor_).left.topRows(modes()).rowwise().squaredNorm().cwiseMin(1.0);
+  return detail::top_of_thin_svd(factor_, modes()).left.rowwise().squaredNorm().cwiseMin(1.0);
 }
 
 // Near the teacher E is a small difference, so its block on the P strongest modes is formed entry
@@ -136,6 +136,10 @@ double FrameState::risk() const {
          wanted.dot(wanted - 2 * learned) + (trace * trace / 2);
 }
 
+double FrameState::error_trace() const {
+  return (factor_.squaredNorm() / static_cast<double>(width())) - teacher_.strengths().sum();
+}
+
 Matrix FrameState::gradient() const {
   const detail::RowSpace space(*this);
   const Matrix& reduced = space.factor();
@@ -151,7 +155,7 @@ Matrix FrameState::gradient() const {
 // (4d/P^2) tr W^T (2R + 4 tau E + 8 E^2) W, where E W = (P/4) G - (tau/2) W.
 double FrameState::gradient_noise() const {
   const auto count = static_cast<double>(width());
-  const double trace = (factor_.squaredNorm() / count) - teacher_.strengths().sum();
+  const double trace = error_trace();
   const Matrix pulled = count / 4 * gradient() - trace / 2 * factor_;
   return 4 * static_cast<double>(dim_) / (count * count) *
          ((2 * risk() * factor_.squaredNorm()) + (4 * trace * pulled.cwiseProduct(factor_).sum()) +

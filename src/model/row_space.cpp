@@ -26,10 +26,9 @@ Matrix fit_rows(const MatrixRef& factor, Index modes, Index rows) {
 
 RowSpace::RowSpace(const FrameState& start)
     : teacher_(start.teacher()), dim_(start.dim()), factor_(start.factor()) {
-  Matrix basis = thin_svd(factor_).right;
-  if (basis.cols() < start.width()) {
-    factor_ = factor_ * basis;
-    basis_ = std::move(basis);
+  if (top_of_thin_svd(factor_, 0).values.size() < start.width()) {
+    basis_ = thin_svd(factor_).right;
+    factor_ = factor_ * *basis_;
   }
 }
 

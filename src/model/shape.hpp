@@ -79,9 +79,11 @@ inline double blow_up_size(const Teacher& teacher, Index width, double start) {
 }
 
 /// Refuses a start of this relative size if its squares would underflow.
-inline void require_workable_size(double size) {
-  require(size == 0 || size >= 1e-50, "start",
-          "is {:.3g} times the teacher's size, but must be zero or at least 1e-50 times it", size);
+inline void require_workable_size(double size, std::string_view subject = "start") {
+  require(size == 0 || size >= 1e-50, subject,
+          "gives weights of {:.3g} times the teacher's size, which must be zero or at least 1e-50 "
+          "times it",
+          size);
 }
 
 inline void require_workable_size(const FrameState& start) {

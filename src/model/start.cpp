@@ -10,6 +10,7 @@ FrameState RandomStart::draw(std::uint64_t seed, Index replica) const {
   const Index modes = teacher.modes();
   detail::require_shape(dim, width, modes);
   detail::require_between("init_scale", scale, 0, 1e35);
+  detail::require_workable_size(scale / std::sqrt(teacher.strengths().maxCoeff()), "init_scale");
   detail::require_between("replica", replica, 0, detail::most_replicas - 1);
 
   const auto backend = detail::make_cpu_backend<double>();

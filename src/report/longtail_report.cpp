@@ -3,17 +3,15 @@
 #include "figure_scripts.hpp"
 #include "report/gnuplot.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <numbers>
-#include <numeric>
+#include <set>
 
 namespace bbpflow {
 namespace {
 
 using Header = std::vector<std::string>;
-using Stage = Vector NetworkRun::*;
 
 /// Those that name a method.
 Header after_method(const Header& rest) {
@@ -61,16 +59,9 @@ void add_estimate(const std::optional<Estimate>& estimate, Table& table) {
   table.add(mean_of(estimate), error_of_mean(estimate));
 }
 
-double mean_seconds(const NetworkRun& run) {
-  return std::reduce(run.seconds.begin(), run.seconds.end()) /
-         static_cast<double>(run.seconds.size());
-}
-
 std::vector<Stage> stages_of(const LongTailComparison& comparison) {
   std::vector<Stage> stages{&NetworkRun::accuracies};
-  if (std::ranges::any_of(comparison.methods, [](const MethodRuns& method) {
-        return method.runs.front().retrained_accuracies.size() > 0;
-      })) {
+  if (comparison.methods.front().runs.front().retrained_accuracies.size() > 0) {
     stages.push_back(&NetworkRun::retrained_accuracies);
   }
   return stages;
@@ -87,15 +78,11 @@ void add_against_sgd(const LongTailComparison& comparison, const MethodRuns& met
     return other.method.optimizer == NetworkOptimizer::sgd &&
            other.method.loss == method.method.loss;
   });
-  if (sgd == comparison.methods.end() || !sgd->ok() || !method.ok()) {
-    table.add(std::string(), std::string(), std::string());
-    return;
-  }
-  add_estimate(method.mean([&](const NetworkRun& run) {
-    return (run.*stage).mean() - (sgd->runs[&run - method.runs.data()].*stage).mean();
-  }),
-               table);
-  table.add(method.mean(mean_seconds)->value / sgd->mean(mean_seconds)->value);
+  const bool compared = sgd != comparison.methods.end();
+  add_estimate(compared ? method.gain_over(*sgd, stage) : std::nullopt, table);
+  const auto own = method.mean(&NetworkRun::seconds_an_epoch);
+  const auto other = compared ? sgd->mean(&NetworkRun::seconds_an_epoch) : std::nullopt;
+  table.add(own && other ? std::optional(own->value / other->value) : std::nullopt);
 }
 
 Table run_table(const LongTailComparison& comparison) {
@@ -105,8 +92,8 @@ Table run_table(const LongTailComparison& comparison) {
       Index replica = 0;
       for (const NetworkRun& run : method.runs) {
         add_method(comparison, method, table).add(stage_name(stage), ++replica);
-        for (Index group = 0; group < std::ssize(class_groups); ++group) {
-          table.add(run.status.ok() ? std::optional(group_means(run.*stage)[group]) : std::nullopt);
+        for (const double accuracy : group_means(run.*stage)) {
+          table.add(std::isnan(accuracy) ? std::nullopt : std::optional(accuracy));
         }
         table.add(run.status.ok() ? "ok" : run.status.message);
       }
@@ -132,7 +119,7 @@ Table class_table(const LongTailComparison& comparison) {
 Table epoch_table(const LongTailComparison& comparison) {
   Table table(after_method(with_errors({"epoch"}, {"training_loss"})));
   for (const MethodRuns& method : comparison.methods) {
-    for (Index epoch = 0; method.ok() && epoch < std::ssize(method.runs[0].losses); ++epoch) {
+    for (Index epoch = 0; epoch < std::ssize(method.runs[0].losses); ++epoch) {
       add_method(comparison, method, table).add(epoch + 1);
       add_estimate(method.mean([&](const NetworkRun& run) { return run.losses[epoch]; }), table);
     }
@@ -143,7 +130,7 @@ Table epoch_table(const LongTailComparison& comparison) {
 Table trace_table(const LongTailComparison& comparison) {
   Table table(after_method({"epoch", "trace", "trace_se", "label"}));
   for (const MethodRuns& method : comparison.methods) {
-    for (std::size_t i = 0; method.ok() && i < comparison.trace_epochs.size(); ++i) {
+    for (std::size_t i = 0; i < comparison.trace_epochs.size(); ++i) {
       add_method(comparison, method, table).add(comparison.trace_epochs[i]);
       add_estimate(method.mean([&](const NetworkRun& run) { return run.traces[i]; }), table);
       table.add(comparison.labels.back());
@@ -152,8 +139,14 @@ Table trace_table(const LongTailComparison& comparison) {
   return table;
 }
 
+bool has_curvature(const MethodRuns& method) {
+  return std::ranges::all_of(method.runs, [](const NetworkRun& run) {
+    return !run.curvatures.empty() && !std::isnan(run.curvatures[0].largest);
+  });
+}
+
 Index measured_classes(const MethodRuns& method) {
-  return method.ok() ? std::ssize(method.runs[0].curvatures) : 0;
+  return has_curvature(method) ? std::ssize(method.runs[0].curvatures) : 0;
 }
 
 /// The seeds' measures pooled, and smoothed by a Gaussian of a hundredth of their range.
@@ -169,9 +162,7 @@ void add_density(const LongTailComparison& comparison, const MethodRuns& method,
   for (int point = -14; point <= 214 && width > 0; ++point) {
     const double value = low + (point * width / 2);
     const auto density = method.mean([&](const NetworkRun& run) {
-      const SpectralMeasure& measure = run.curvatures[rarity].density;
-      const Vector bumps = (-((measure.values.array() - value) / width).square() / 2).exp();
-      return bumps.dot(measure.weights) / (width * std::sqrt(2 * std::numbers::pi));
+      return run.curvatures[rarity].density.smoothed(value, width);
     });
     add_method(comparison, method, table)
         .add(comparison.labels.rbegin()[rarity], value, density->value);
@@ -189,27 +180,32 @@ Table network_density_table(const LongTailComparison& comparison) {
 }
 
 Table overhead_table(const LongTailComparison& comparison) {
-  Table table(
-      {"layer", "outputs", "inputs", "positions", "of_forward_pass", "of_step", "on_shorter_side"});
-  Index number = 0;
-  for (const Layer& layer : comparison.layers) {
-    const Overhead share = estimate_overhead(layer, comparison.batch, 1);
-    table.add(++number, layer.outputs, layer.inputs, layer.positions, share.of_forward_pass,
-              share.of_step, share.on_shorter_side);
+  std::set<int> rounds;
+  for (const MethodRuns& method : comparison.methods) {
+    if (method.method.orthogonalizes()) {
+      rounds.insert(method.method.ns_iterations);
+    }
+  }
+  Table table({"ns_iterations", "layer", "outputs", "inputs", "positions", "of_forward_pass",
+               "of_step", "on_shorter_side"});
+  for (const int count : rounds) {
+    for (Index number = 0; const Layer& layer : comparison.layers) {
+      const Overhead share = estimate_overhead(layer, comparison.batch, count);
+      table.add(Index{count}, ++number, layer.outputs, layer.inputs, layer.positions,
+                share.of_forward_pass, share.of_step, share.on_shorter_side);
+    }
   }
   return table;
 }
 
 /// The variables that the fixed part of the script reads.
-std::string longtail_settings(const LongTailComparison& comparison, bool has_curvature) {
-  std::string labels;
+std::string longtail_settings(const LongTailComparison& comparison, int rows) {
+  std::vector<std::string> labels;
   for (const MethodRuns& method : comparison.methods) {
-    labels +=
-        fmt::format("{}'{}'", labels.empty() ? "" : ", ", method_label(comparison, method.method));
+    labels.push_back(method_label(comparison, method.method));
   }
-  return fmt::format("modes = {0}\narray methods[{0}] = [{1}]\nrarest = {2}\nrows = {3}\n\n",
-                     comparison.methods.size(), labels, comparison.labels.back(),
-                     has_curvature ? 2 : 1);
+  return fmt::format("modes = {0}\narray methods[{0}] = ['{1}']\nrarest = {2}\nrows = {3}\n\n",
+                     labels.size(), fmt::join(labels, "', '"), comparison.labels.back(), rows);
 }
 
 } // namespace
@@ -248,12 +244,11 @@ Table accuracy_table(const LongTailComparison& comparison) {
       add_names(method.method, table);
       for (const auto part : {mean_of, error_of_mean}) {
         for (Index group = 0; group < std::ssize(class_groups); ++group) {
-          table.add(part(
-              method.mean([&](const NetworkRun& run) { return group_means(run.*stage)[group]; })));
+          table.add(part(method.accuracy(group, stage)));
         }
       }
       add_against_sgd(comparison, method, stage, table);
-      add_estimate(method.mean(mean_seconds), table);
+      add_estimate(method.mean(&NetworkRun::seconds_an_epoch), table);
       add_variant(method.method, table);
       table.add(stage_name(stage), std::ssize(method.runs), number_of(comparison, method));
     }
@@ -291,8 +286,8 @@ std::vector<std::string> longtail_report_files() {
 
 void write_longtail_report(const LongTailComparison& comparison,
                            const std::filesystem::path& folder, const FigureOptions& options) {
-  const bool has_curvature = std::ranges::any_of(comparison.methods, measured_classes);
-  const std::string head = detail::script_head("longtail", options, 7.2, has_curvature ? 5.2 : 2.9);
+  const int rows = std::ranges::any_of(comparison.methods, has_curvature) ? 2 : 1;
+  const std::string head = detail::script_head("longtail", options, 7.2, rows == 2 ? 5.2 : 2.9);
   write_file(folder / "longtail.csv", accuracy_table(comparison).csv());
   write_file(folder / "runs.csv", run_table(comparison).csv());
   write_file(folder / "classes.csv", class_table(comparison).csv());
@@ -302,7 +297,7 @@ void write_longtail_report(const LongTailComparison& comparison,
   write_file(folder / "density.csv", network_density_table(comparison).csv());
   write_file(folder / "overhead.csv", overhead_table(comparison).csv());
   write_file(folder / "longtail.gp",
-             head + longtail_settings(comparison, has_curvature) + detail::longtail_figure_script);
+             head + longtail_settings(comparison, rows) + detail::longtail_figure_script);
 }
 
 } // namespace bbpflow

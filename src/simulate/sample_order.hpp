@@ -20,17 +20,13 @@ public:
     std::iota(numbers_.begin(), numbers_.end(), 0U);
   }
 
-  /// A data set is shuffled as it is read (Fisher-Yates). A rest smaller than a batch is skipped.
+  /// A data set is shuffled as it is read. A rest smaller than a batch is skipped.
   void begin_batch(Index number) {
     stream_.step = static_cast<std::uint32_t>(number);
     if (reused_) {
       const Index size = std::ssize(numbers_);
       position_ = number % (size / batch_) * batch_;
-      for (Index i = position_; i < position_ + batch_; ++i) {
-        const std::uint64_t offset =
-            uniform_below(stream(Purpose::shuffle), static_cast<std::uint32_t>(i), size - i);
-        std::swap(numbers_[i], numbers_[i + offset]);
-      }
+      shuffle_from(numbers_, position_, batch_, stream(Purpose::shuffle));
     }
   }
 

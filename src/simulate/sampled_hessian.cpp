@@ -87,24 +87,33 @@ public:
     const Index size = dim * width;
     require_memory(6 * matrix_bytes(size, size), "take the Hessian's extreme eigenpairs instead");
     const auto whole = backend_->allocate(size, size);
-    const auto shared = backend_->allocate(dim, dim);
-    const auto rows = backend_->allocate(panel_, size + dim);
+    const auto block = [&](Index b, Index c) {
+      return whole.row_range(b * dim, dim).col_range(c * dim, dim);
+    };
+    // Block (b, c) is the sum of A_bc x x^T. So it is symmetric, and equals block (c, b).
+    const auto rows = backend_->allocate(panel_, dim);
+    const auto scaled = backend_->allocate(panel_, dim);
     for_each_panel([&](View<Scalar> inputs, Index first) {
-      const View<Scalar> scaled = rows.row_range(0, inputs.cols);
-      const View<Scalar> last = scaled.col_range(size, dim);
-      backend_->transpose(inputs, last);
-      for (Index b = 0; b <= width; ++b) { // the rows u (x) x, and beside them s x
-        const Eigen::VectorX<Scalar> factors =
-            host_curvatures_.col(b).segment(first, inputs.cols).template cast<Scalar>();
-        backend_->scale_rows({factors.data(), factors.data() + inputs.cols}, last, 0,
-                             scaled.col_range(b * dim, dim));
+      const Index count = inputs.cols;
+      const auto curvatures = host_curvatures_.middleRows(first, count);
+      backend_->transpose(inputs, rows.row_range(0, count));
+      for (Index b = 0; b < width; ++b) {
+        for (Index c = b; c < width; ++c) {
+          const Eigen::VectorX<Scalar> factors =
+              (curvatures.col(b).cwiseProduct(curvatures.col(c)) +
+               (b == c ? 1.0 : 0.0) * curvatures.col(width))
+                  .template cast<Scalar>();
+          backend_->scale_rows({factors.data(), factors.data() + count}, rows.row_range(0, count),
+                               0, scaled.row_range(0, count));
+          backend_->multiply(inputs, scaled.row_range(0, count), block(b, c),
+                             {.symmetric = true, .beta = 1});
+        }
       }
-      backend_->multiply(scaled.col_range(0, size), scaled.col_range(0, size), whole,
-                         {.transpose_a = true, .symmetric = true, .beta = 1});
-      backend_->multiply(inputs, last, shared, {.symmetric = true, .beta = 1});
     });
     for (Index b = 0; b < width; ++b) {
-      backend_->combine(1, shared, 1, whole.row_range(b * dim, dim).col_range(b * dim, dim));
+      for (Index c = 0; c < b; ++c) {
+        backend_->combine(1, block(c, b), 0, block(b, c));
+      }
     }
     Eigen::VectorX<Scalar> values(size);
     backend_->eigensolve(whole, {values.data(), values.data() + size});

@@ -254,6 +254,12 @@ SpectralMeasure lanczos_density(const SymmetricOperator& matrix, const Stochasti
   return SpectralMeasure::of(std::move(points));
 }
 
+double SpectralMeasure::smoothed(double x, double deviation) const {
+  detail::require_positive("deviation", deviation);
+  const Vector bumps = (-((values.array() - x) / deviation).square() / 2).exp();
+  return bumps.dot(weights) / (deviation * std::sqrt(2 * std::numbers::pi));
+}
+
 SpectralMeasure SpectralMeasure::of(std::vector<std::pair<double, double>> points) {
   std::ranges::sort(points);
   SpectralMeasure measure{Vector(points.size()), Vector(points.size())};

@@ -44,7 +44,7 @@ double detail::gradient_bulk_shift(const FrameState& state) {
     return 0;
   }
   const auto width = static_cast<double>(state.width());
-  const double trace = (state.factor().squaredNorm() / width) - state.teacher().strengths().sum();
+  const double trace = state.error_trace();
   const double along = bulk.values[0] * bulk.values[0] / width;
   const Vector image = bulk.values[0] / width * (state.factor() * bulk.right.col(0));
   return std::abs(

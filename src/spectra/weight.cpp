@@ -57,18 +57,19 @@ Spectrum weight_spectrum(const FrameState& state, OutlierMethod method) {
   const double trace = factor.squaredNorm();
 
   Spectrum spectrum;
-  const detail::ThinSvd bulk = detail::thin_svd(factor.bottomRows(bulk_size));
-  describe_bulk(bulk.values, bulk_size, trace, spectrum);
+  const auto bulk = factor.bottomRows(bulk_size);
+  describe_bulk(detail::top_of_thin_svd(bulk, 0).values, bulk_size, trace, spectrum);
 
   // Labels weigh every eigenvector, also those inside the bulk. Null vectors carry teacher mass
   // but are no branches, and the rank cut leaves them out.
-  const detail::ThinSvd whole = detail::thin_svd(factor);
+  const detail::ThinSvd whole = detail::top_of_thin_svd(factor, modes);
   spectrum.eigenvalues = whole.values.cwiseAbs2();
-  spectrum.teacher_mass = whole.left.topRows(modes).cwiseAbs2();
+  spectrum.teacher_mass = whole.left.cwiseAbs2();
 
   if (method == OutlierMethod::reduced_equation && trace > 0) {
     detail::require_memory(8 * detail::matrix_bytes(modes, modes), "use diagonalization");
-    MatrixEquation equation = reduced_equation(bulk, factor.topRows(modes).transpose());
+    MatrixEquation equation =
+        reduced_equation(detail::thin_svd(bulk), factor.topRows(modes).transpose());
     for (Index j = 0; const Root& root : find_roots(equation, spectrum.threshold, 2 * trace)) {
       spectrum.eigenvalues[j] = root.value;
       spectrum.teacher_mass.col(j++) = root.vector.cwiseAbs2();

@@ -71,6 +71,14 @@ Status reached(const detail::Minimum& found, const char* what) {
   return found.value < hopeless ? Status{} : Status{Status::Code::unresolved, what};
 }
 
+Result<BestConstant> with_indicators(const VolterraProblem& problem, BestConstant best,
+                                     Status status) {
+  if (status.ok()) {
+    best.indicators = solve_volterra(problem, {best.steps}, {best.control}).partial().indicators();
+  }
+  return {std::move(best), std::move(status)};
+}
+
 } // namespace
 
 Result<BestConstant> best_for_horizon(const VolterraProblem& problem, double steps,
@@ -95,7 +103,9 @@ Result<BestConstant> best_for_horizon(const VolterraProblem& problem, double ste
                  "many controls take the risk below {}; ask for fewer steps, or for a target risk",
                  detail::least_risk)}};
   }
-  return {best, reached(found, "the risk grows without bound at every control tried; reduce eta")};
+  return with_indicators(
+      problem, best,
+      reached(found, "the risk grows without bound at every control tried; reduce eta"));
 }
 
 Result<BestConstant> best_for_target(const VolterraProblem& problem, double risk,
@@ -109,8 +119,10 @@ Result<BestConstant> best_for_target(const VolterraProblem& problem, double risk
   };
   const detail::Minimum found = search(problem, held, risk, log_steps, best.control);
   best.steps = std::exp(found.value);
-  return {best, reached(found, "no control tried reaches the target within 1e40 steps; if eta is "
-                               "held, the noise floor lies above the target, so reduce it")};
+  return with_indicators(problem, best,
+                         reached(found,
+                                 "no control tried reaches the target within 1e40 steps; if eta is "
+                                 "held, the noise floor lies above the target, so reduce it"));
 }
 
 } // namespace bbpflow

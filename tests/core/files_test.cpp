@@ -51,6 +51,9 @@ TEST_CASE("a damaged or ambiguous table is refused with its line") {
   CHECK_REFUSED(read("0.5,inf\n2,1\n"), "line 1, column 2: 'inf'");
   CHECK_REFUSED(read("0.5,1.o\n2,1\n"), "line 1, column 2: '1.o'");
   CHECK_REFUSED(read("0.5,1,2\n2,,1\n"), "line 2, column 2");
+  CHECK_REFUSED(read("w1,w2\nNA,NA\n0.5,1\n"), "line 2, column 1: 'NA'");
+  CHECK_REFUSED(read("0.5l2\n0.25\n"), "line 1, column 1");
+  CHECK_REFUSED(read("w1,w2,w3\n0.5,0.25,\n0.1,2,\n"), "the empty column");
   CHECK_REFUSED(read("0.5,1\n2\n"), "line 2 has 1 numbers");
   CHECK_REFUSED(read("0.5,1\n2,1\nTotal,3\n"), "'Total'");
   CHECK_REFUSED(read("a,0.5\nb,2\n"), "no row of numbers");

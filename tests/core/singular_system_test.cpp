@@ -24,3 +24,19 @@ TEST_CASE("the SVD by Gram matrices resolves values over twelve decades") {
     CHECK(distance(product(svd.right.transpose(), svd.right), Matrix::Identity(13, 13)) < 1e-9);
   }
 }
+
+TEST_CASE("the top of an SVD is Jacobi's, at every size and conditioning") {
+  Random random;
+  for (const Index cols : {3, 16, 17, 64, 65, 66, 67, 100, 131}) {
+    for (const double smallest : {0.1, 1e-6}) {
+      CAPTURE(cols);
+      const Vector values = Vector::LinSpaced(cols, 0, std::log(smallest)).array().exp();
+      const Matrix left = random.orthonormal(cols + 5, cols);
+      const Matrix a = product(1e-100 * left * values.asDiagonal(), random.orthonormal(cols, cols));
+      const Index rows = random.between(0, cols / 2);
+      const detail::ThinSvd top = detail::top_of_thin_svd(a, rows);
+      CHECK(distance(1e100 * top.values.cwiseQuotient(values), Vector::Ones(cols)) < 1e-8);
+      CHECK(distance(top.left.cwiseAbs(), left.topRows(rows).cwiseAbs()) < 1e-8);
+    }
+  }
+}

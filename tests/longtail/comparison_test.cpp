@@ -128,6 +128,13 @@ TEST_CASE("neither threads nor interruptions change a bit of a comparison") {
   options.progress = [&](double /*done*/) { ++reports; };
   CHECK(numbers_of(data, options) == expected);
   CHECK(reports <= std::ssize(expected) + 2); // one for each run, and the last epochs
+  options.crt_epochs = 2;
+  const LongTailComparison remeasured = compare_optimizers(data, options).value();
+  CHECK(remeasured.methods[0].runs[0].resumed_epochs == options.epochs);
+  options.progress = nullptr;
+  const auto folder = std::exchange(options.checkpoints, {});
+  CHECK(numbers_of(remeasured.methods[0].runs[0]) == numbers_of(data, options)[0]);
+  options.checkpoints = folder;
   options.eta /= 2;
   CHECK(numbers_of(data, options)[0] != expected[0]);
 }
@@ -176,6 +183,8 @@ TEST_CASE("the longtail command: its tables, a killed run, and its errors") {
   CHECK(contains(diverged.out, "sgd,ce,,,,,"));
   CHECK(!contains(diverged.out, "adam,ce,,"));
   session.refuses(small + "--imbalance 1000", "with no samples");
+  session.refuses(small + "--optimizer adam --eta 0.01", "--eta");
+  session.refuses(small + "--ns-iterations 5,5", "twice");
   session.refuses(small + "--optimizer lion", "--optimizer");
   session.refuses(small + "--ns-iterations 11", "rounding errors");
   session.refuses(small + "--hidden 1e6,1e6", "memory");

@@ -320,7 +320,7 @@ TEST_CASE("a ResNet is the plain one, and its Hessian is the gradient's derivati
     return at::addmm(p[22], x.mean({2, 3}), p[21]);
   };
   using Pass = inner::Network::Pass;
-  const auto logits = [&](Pass pass) { return network.logits(network.features(images, pass)); };
+  const auto logits = [&](Pass pass) { return network.logits(images, pass); };
   CHECK(gap(logits(Pass::repeat), plain_logits(true)) < 1e-5);
   CHECK(gap(logits(Pass::evaluation), plain_logits(false)) < 1e-4);
 

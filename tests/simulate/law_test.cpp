@@ -89,7 +89,7 @@ TEST_CASE("the engines agree in law") {
              .batch = 8}},
            {"ProMO",
             random_state(24, 3, 2),
-            {.policy = Control{0, 0.2},
+            {.policy = Control{0, 0.04},
              .filter = NewtonSchulzFilter{},
              .promo = PromoSchedule{Ramp::sine, 4},
              .batch = 8}},

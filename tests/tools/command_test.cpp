@@ -187,6 +187,7 @@ TEST_CASE_FIXTURE(Session, "--device cuda uses a sound GPU or none, and never th
 
 TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
   write("nan.csv", "1,2\n3,nan\n");
+  write("wide.csv", "0.3,0.1,0.5\n-0.1,0.2,0.1\n");
   write("typo.toml", "widht = 3\n");
   write("broken.toml", "dim = 3\nwidth = \n");
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
@@ -210,6 +211,7 @@ TEST_CASE_FIXTURE(Session, "bad input exits with 2 and names the cause") {
            {"flow --times 1 --mu 1,2 --modes 3", "--modes"},
            {"flow --times 1 --init none.npy", "none.npy: cannot be read"},
            {"flow --times 1 --init nan.csv", "line 2, column 2"},
+           {"flow --times 1 --init wide.csv --modes 1", "looks transposed"},
            {"flow --times 1 --init w.csv --dim 2 --width 4", "d x P"},
            {"flow --times 1 --init w.csv --teacher w.csv", "orthonormal"},
            {"flow --times 1 --state w.csv", "not a saved state"},

@@ -98,7 +98,8 @@ TEST_CASE("meanfield starts where simulate does") {
 TEST_CASE("control writes a schedule that the other commands take") {
   Session session;
   const std::string problem = near + "--eta 0.05 --steps 200 ";
-  const Outcome schedule = session.ok("control" + problem + "--confirm --replicas 2 --out c");
+  const std::string control = "control --theory volterra" + problem;
+  const Outcome schedule = session.ok(control + "--confirm --replicas 2 --out c");
   CHECK(schedule.header() == "t,a");
   CHECK(session.ok("control --config c/run.json").out == schedule.out);
   const Json summary = Json::parse(read_file(session / "c/control.json"));
@@ -112,13 +113,15 @@ TEST_CASE("control writes a schedule that the other commands take") {
   session.ok("flow --dim 20 --width 3 --modes 2 --times 1 " + replay);
   session.ok("exits --dim 20 --width 3 --modes 2 --times 1 --replicas 2 " + replay);
 
-  const Matrix fixed = session.ok("control" + problem + "--rule fixed").numbers();
+  const Matrix fixed = session.ok(control + "--rule fixed").numbers();
   CHECK((fixed.col(1).array() == summary["fixed"]["a"].get<double>()).all());
   session.ok("control --dim 100 --width 2 --modes 2 --init-scale 0.1 --steps 60 --contacts capture "
              "--rule boltzmann");
   session.ok("simulate" + near + "--steps 3 --replicas 2 --feedback blockwise --out f");
-  CHECK(session.run("control" + problem + "--most-sweeps 1").status == 1);
+  CHECK(session.run(control + "--most-sweeps 1").status == 1);
   session.refuses("meanfield --config f/run.json", "feedback");
+  session.ok("control --modes 2 --chi0 0.01 --eta 0.002 --steps 40 --rule fixed --out few");
+  CHECK(contains(read_file(session / "few/run.json"), R"("theory": "meanfield")"));
   session.refuses("control --steps 10", "--width");
   session.refuses("simulate --steps 1 --feedback local -a 0", "--exponent");
 }
@@ -158,6 +161,7 @@ TEST_CASE("a recipe of your own chains its runs, and a faulty one is named") {
 [[run]]
 name = "plan"
 command = "control"
+theory = "volterra"
 
 [[run]]
 name = ["planned", "louder"]

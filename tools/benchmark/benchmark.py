@@ -1,37 +1,34 @@
-"""Times bbpflow beside NumPy, PyTorch and SciPy, and prints Markdown tables."""
+"""Times bbpflow beside NumPy, SciPy, PyTorch and JAX on one core, and prints a Markdown table."""
 
 import argparse
+import os
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
-import bindings
+import contest
 import curves
 import flows
-import hessians
+import jax
 import networks
+import schedules
+import spectra
 import steps
 import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bbpflow as bf
 
-PARTS: dict[str, Callable[[Path], None]] = {
-    "double": lambda command: steps.compare_with_peers(command, steps.SHAPES, "double"),
-    "float": lambda command: steps.compare_with_peers(command, steps.SHAPES, "float"),
-    "other-shapes": lambda command: steps.compare_with_peers(command, steps.OTHER_SHAPES, "double"),
-    "scaling": steps.measure_scaling,
-    "small-flow": lambda command: flows.compare_with_scipy(command, [(200, 6, 4)]),
-    "large-flow": lambda command: flows.compare_with_scipy(command, [(288, 72, 5)]),
-    "volterra": lambda command: curves.compare_volterra_with_scipy(command, [100, 10_000]),
-    "large-volterra": lambda command: curves.compare_volterra_with_scipy(command, [10**6]),
-    "python": bindings.compare_with_command,
-    "control": curves.time_schedules,
-    "mean-field": curves.compare_mean_field_with_numpy,
-    "muon": networks.compare_muon_steps,
-    "epoch": networks.compare_epochs,
-    "eigenpairs": hessians.compare_with_eigsh,
-    "hessian-theory": hessians.compare_theory_with_sampling,
+PARTS = {
+    "simulate": steps.simulations,
+    "flow": flows.flows,
+    "meanfield": curves.mean_fields,
+    "volterra": curves.volterra_curves,
+    "control": schedules.schedules,
+    "spectrum": spectra.spectra,
+    "eigenpairs": spectra.eigenpairs,
+    "experiments": steps.experiments,
+    "muon": networks.muon_steps,
+    "longtail": networks.epochs,
 }
 
 
@@ -44,12 +41,18 @@ def main() -> None:
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
 
     warnings.simplefilter("ignore", bf.TheoryWarning)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # children inherit it
+    jax.config.update("jax_enable_x64", True)
     torch.set_num_threads(1)
     with threadpool_limits(1):
         kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-        print(f"OpenBLAS kernels: {', '.join(sorted(kernels))}; PyTorch {torch.__version__}")
+        print(
+            f"OpenBLAS on {', '.join(kernels)}; PyTorch {torch.__version__}; JAX {jax.__version__}"
+        )
+        print(f"\n{contest.HEADER}")
         for part in arguments.parts or PARTS:
-            PARTS[part](arguments.command)
+            for entry in PARTS[part](arguments.command):
+                print(entry.row())
 
 
 if __name__ == "__main__":

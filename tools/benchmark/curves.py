@@ -1,15 +1,14 @@
-"""The mode equations beside SciPy, the cost of a schedule, and the mean field beside NumPy."""
+"""The mode equations beside SciPy, and the mean field beside NumPy."""
 
-import statistics
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import product
-from flows import Array, loosest_accurate
+from contest import Contest, timer
+from flows import Array, best_method
 from scipy import sparse
 from scipy.integrate import odeint, solve_ivp
 from scipy.optimize import brentq
@@ -50,6 +49,17 @@ def noise_gains(variances: Array, dim: int, powers: list[float]) -> Array:
     return gains
 
 
+def mode_coefficients(strengths: Array, dim: int, exponent: float) -> tuple[Array, Array]:
+    """2 delta_i and w_i nu_i."""
+    count = len(strengths)
+    kappa = 8 * dim / (count * BATCH)
+    mean, square = noise_gains(strengths, dim, [(1 + exponent) / 2, exponent])
+    return (
+        8 / count * kappa ** ((exponent - 1) / 2) * strengths * mean,
+        2 / count * kappa**exponent * strengths**2 * square,
+    )
+
+
 class Modes:
     """Equation (4.1) in the variables w_i chi_i."""
 
@@ -64,13 +74,7 @@ class Modes:
         self.eta = self.start.sum() ** ((1 - EXPONENT) / 2) * min(1e-3 / drift[0], lowest)
 
     def coefficients(self) -> tuple[Array, Array]:
-        """2 delta_i and w_i nu_i."""
-        kappa = 8 * self.dim / (self.count * BATCH)
-        mean, square = noise_gains(self.strengths, self.dim, [(1 + EXPONENT) / 2, EXPONENT])
-        return (
-            8 / self.count * kappa ** ((EXPONENT - 1) / 2) * self.strengths * mean,
-            2 / self.count * kappa**EXPONENT * self.strengths**2 * square,
-        )
+        return mode_coefficients(self.strengths, self.dim, EXPONENT)
 
     def solve(self, method: str, tolerance: float, limit: float) -> tuple[float, Array]:
         begin = time.perf_counter()
@@ -121,78 +125,23 @@ class Modes:
         return time.perf_counter() - begin, np.log(np.abs(path.sum(axis=1)))
 
 
-def timed(call: Callable[[], object]) -> float:
-    begin = time.perf_counter()
-    call()
-    return time.perf_counter() - begin
-
-
-def median_seconds(entrants: list[Callable[[], float]], rounds: int) -> list[float]:
-    turns = [[entrant() for entrant in entrants] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*turns, strict=True)]
-
-
-def compare_volterra(command: Path, count: int) -> None:
-    modes = Modes(count)
-    teacher = bf.Teacher(modes.strengths)
-    start = bf.SeparatedState.near_teacher(teacher, modes.dim, CHI0 * modes.strengths)
-    training = bf.Training(exponent=EXPONENT, eta=modes.eta, batch=BATCH)
-    ours = partial(bf.volterra, start, STEPS, training)
-    cold = partial(
-        product.seconds,
-        command,
-        "volterra",
-        dim=modes.dim,
-        modes=count,
-        gamma=GAMMA,
-        chi0=CHI0,
-        eta=modes.eta,
-        steps="0,1:1e12:25:log",
-    )
-    # Every SciPy run that counts reproduces this reference, which checks it in turn.
-    reference = np.log(ours()["risk"])
-    best: tuple[float, float, str] = (600, 0, "")
-    for method in ["LSODA, diagonal", "BDF", "Radau"] + ["LSODA, dense"] * (count <= 3000):
-        found = loosest_accurate(partial(modes.solve, method), reference, 1.5 * best[0])
-        best = min(best, (*found, method)) if found else best
-    seconds, tolerance, method = best
-    peer, own, first = median_seconds(
-        [lambda: modes.solve(method, tolerance, np.inf)[0], partial(timed, ours), cold],
-        31 if seconds < 1 else 1,
-    )
-    print(
-        f"| {count} | {method}, {tolerance:.0e} | {peer:.3g} s "
-        f"| {own:.3g} s | {peer / own:.1f}× | {peer / first:.1f}× |"
-    )
-
-
-def compare_volterra_with_scipy(command: Path, counts: list[int]) -> None:
-    print("\nThe mode equations to step 1e12, with their coefficients\n")
-    print(
-        "| k | SciPy's best, at a relative error of 1e-5 | time | ours | gain | in a new process |"
-    )
-    print("|---|---|---|---|---|---|")
-    for count in counts:
-        compare_volterra(command, count)
-
-
-def time_schedules(command: Path) -> None:
-    print("\nA schedule for k = 1000 and 1e5 steps, over the time of one forward solve\n")
-    print("| Rule | time | at a constant a | under the schedule |\n|---|---|---|---|")
-    problem = {"dim": 10**5, "modes": 1000, "gamma": 0.75, "chi0": 1e-4, "steps": 10**5}
-    seconds = partial(product.seconds, command, **problem)
-    for rule in ["optimal", "boltzmann"]:
-        with tempfile.TemporaryDirectory() as folder:
-            seconds("control", rule=rule, out=folder)
-            sweep, constant, scheduled = median_seconds(
-                [
-                    partial(seconds, "control", rule=rule),
-                    partial(seconds, "volterra", exponent=0.8),
-                    partial(seconds, "volterra", schedule=Path(folder, "control.csv")),
-                ],
-                15,
-            )
-        print(f"| {rule} | {sweep:.3g} s | {sweep / constant:.0f} | {sweep / scheduled:.1f} |")
+def volterra_curves(command: Path) -> Iterator[Contest]:
+    for count in (100, 10_000, 100_000):
+        modes = Modes(count)
+        teacher = bf.Teacher(modes.strengths)
+        start = bf.SeparatedState.near_teacher(teacher, modes.dim, CHI0 * modes.strengths)
+        training = bf.Training(exponent=EXPONENT, eta=modes.eta, batch=BATCH)
+        model = {"dim": modes.dim, "modes": count, "gamma": GAMMA, "chi0": CHI0}
+        # Every SciPy run that counts reproduces this reference, which checks it in turn.
+        reference = np.log(bf.volterra(start, STEPS, training)["risk"])
+        methods = ["LSODA, diagonal", "BDF", "Radau"] + ["LSODA, dense"] * (count <= 3000)
+        yield Contest(
+            "`volterra`",
+            f"k = {count:,}",
+            product.Command(command, "volterra", **model, eta=modes.eta, steps="0,1:1e12:25:log"),
+            timer(bf.volterra, start, STEPS, training),
+            best_method(modes.solve, methods, reference),
+        )
 
 
 def mean_field(factor: Array, strengths: Array, dim: int, eta: float, steps: int) -> float:
@@ -220,28 +169,19 @@ def mean_field(factor: Array, strengths: Array, dim: int, eta: float, steps: int
     return risk
 
 
-def compare_mean_field(command: Path, dim: int, width: int, modes: int) -> None:
-    model = {"dim": dim, "width": width, "modes": modes}
-    state = product.start(command, **model)
-    eta, steps = 0.03, 200
-    ours = partial(product.run, command, "meanfield", **model, eta=eta, batch=BATCH, steps=steps)
-    expected = ours().table[0, 2]
-
-    def peer() -> float:
-        begin = time.perf_counter()
-        risk = mean_field(np.array(state["Y"]), np.array(state["mu"]), dim, eta, steps)
-        assert abs(risk / expected - 1) < 1e-4
-        return time.perf_counter() - begin
-
-    theirs, own = median_seconds([peer, lambda: ours().seconds], 5)
-    print(
-        f"| {dim}, {width}, {modes} | {1e3 * theirs / steps:.3g} | {1e3 * own / steps:.3g} "
-        f"| {theirs / own:.1f}× |"
-    )
-
-
-def compare_mean_field_with_numpy(command: Path) -> None:
-    print("\nOne step of the mean-field map from a random start, in milliseconds\n")
-    print("| d, P, k | NumPy | bbpflow | gain |\n|---|---|---|---|")
-    for shape in [(2000, 8, 4), (5000, 48, 20), (10000, 128, 128), (20000, 400, 30)]:
-        compare_mean_field(command, *shape)
+def mean_fields(command: Path) -> Iterator[Contest]:
+    eta = 0.03
+    for dim, width, modes, steps in [(1500, 6, 3, 500), (6000, 36, 12, 500), (60_000, 360, 12, 50)]:
+        model = {"dim": dim, "width": width, "modes": modes}
+        state = product.start(command, **model)
+        native = product.Command(command, "meanfield", **model, eta=eta, batch=BATCH, steps=steps)
+        peer = partial(mean_field, np.array(state["Y"]), np.array(state["mu"]), dim, eta, steps)
+        assert abs(peer() / native.run().table[0, 2] - 1) < 1e-4
+        start = bf.RandomStart(bf.Teacher.power_law(modes, 1), dim, width)
+        yield Contest(
+            "`meanfield`",
+            f"{dim}, {width}, {modes}; {steps} steps",
+            native,
+            timer(bf.mean_field, start, [steps], bf.Training(eta=eta, batch=BATCH)),
+            {"NumPy": timer(peer)},
+        )

@@ -1,17 +1,22 @@
-"""The stiff a = 0 flow against SciPy's solvers, each at the loosest tolerance that is accurate."""
+"""The stiff a = 0 flow against SciPy and JAX, each at the loosest tolerance that is accurate."""
 
-import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import product
+from contest import Contest, Timer, timer
+from jax.experimental import ode
 from numpy.typing import NDArray
 from scipy.integrate import odeint, solve_ivp
 from scipy.linalg.lapack import dsyevd
+
+import bbpflow as bf
 
 Array = NDArray[np.float64]
 # Takes a tolerance and a limit in seconds; returns the seconds taken and the risks.
@@ -19,7 +24,7 @@ Solver = Callable[[float, float], tuple[float, Array]]
 
 TIMES = np.linspace(0, 30, 61)
 RISK_ERROR = 1e-5
-EXPLICIT = ["RK23", "RK45", "DOP853"]
+EXPLICIT = ["RK23", "RK45", "DOP853", "JAX"]
 IMPLICIT = ["odeint", "LSODA", "BDF", "Radau"]
 TOLERANCES = [10 ** (-quarters / 4) for quarters in range(14, 41)]
 
@@ -35,6 +40,25 @@ class Problem:
         self.pull = 4 / self.width * self.strengths[:, None]
         self.ridge = state["eps"] ** 2
         self.deadline = np.inf
+        self.compiled: dict[float, Any] = {}
+
+    def jax_slope(self, factor: jax.Array, _: float) -> jax.Array:
+        size = jnp.vdot(factor, factor) / self.width - self.total
+        gradient = 4 / self.width**2 * factor @ (factor.T @ factor)
+        gradient += (2 / self.width * size - self.pull) * factor
+        squares, vectors = jnp.linalg.eigh(gradient.T @ gradient)
+        return gradient @ ((vectors / -jnp.sqrt(squares + self.ridge)) @ vectors.T)
+
+    def solve_by_jax(self, tolerance: float, limit: float) -> tuple[float, Array]:
+        """Dormand and Prince's method, compiled beforehand."""
+        if tolerance not in self.compiled:
+            solver = partial(ode.odeint, self.jax_slope, rtol=tolerance, atol=tolerance / 10)
+            self.compiled[tolerance] = jax.jit(solver).lower(self.start, TIMES).compile()
+        begin = time.perf_counter()
+        path = np.asarray(self.compiled[tolerance](self.start, TIMES))
+        if (seconds := time.perf_counter() - begin) > limit:
+            raise TimeoutError
+        return seconds, self.risks(path)
 
     def slope(self, _: float, flat: Array) -> Array:
         if time.perf_counter() > self.deadline:
@@ -56,6 +80,8 @@ class Problem:
         return risks
 
     def solve(self, method: str, tolerance: float, limit: float) -> tuple[float, Array]:
+        if method == "JAX":
+            return self.solve_by_jax(tolerance, limit)
         begin = time.perf_counter()
         self.deadline = begin + limit
         start = self.start.ravel()
@@ -79,39 +105,44 @@ def loosest_accurate(solver: Solver, reference: Array, limit: float) -> tuple[fl
     return None
 
 
-def compare(command: Path, dim: int, width: int, modes: int) -> None:
-    flow = partial(product.run, command, "flow", dim=dim, width=width, modes=modes, exponent=0)
-    problem = Problem(product.start(command, dim=dim, width=width, modes=modes))
+def best_method(
+    solve: Callable[[str, float, float], tuple[float, Array]], methods: list[str], reference: Array
+) -> dict[str, Timer]:
+    """The likely winners should go first, so that the others can be cut short."""
+    best = (np.inf, 0.0, "")
+    for method in methods:
+        # A run may take half as long again as the best so far, so that noise drops no winner.
+        found = loosest_accurate(partial(solve, method), reference, 1.5 * best[0])
+        best = min(best, (*found, method)) if found else best
+    _, tolerance, winner = best
+    return {winner: lambda: solve(winner, tolerance, np.inf)[0]}
+
+
+def flow(command: Path, dim: int, width: int, modes: int) -> Contest:
+    model = {"dim": dim, "width": width, "modes": modes}
+    times = f"0:{TIMES[-1]}:{len(TIMES)}"
+    native = partial(product.Command, command, "flow", **model, exponent=0, times=times)
+    problem = Problem(product.start(command, **model))
 
     def ours(tolerance: float, _: float) -> tuple[float, Array]:
-        outcome = flow(times=f"0:{TIMES[-1]}:{len(TIMES)}", tolerance=tolerance)
+        outcome = native(tolerance=tolerance).run()
         return outcome.seconds, outcome.table[:, 1]
 
-    # Every SciPy run that counts reproduces this reference, which checks it in turn.
-    default_seconds, reference = ours(1e-9, np.inf)
-    best: tuple[float, float, str] = (np.inf, 0, "")
-    # The likely winners go first, so that the others can be cut short.
-    for method in IMPLICIT + EXPLICIT if problem.start.size < 500 else EXPLICIT + IMPLICIT:
-        # A run may take half as long again as the best so far, so that noise drops no winner.
-        found = loosest_accurate(partial(problem.solve, method), reference, 1.5 * best[0])
-        best = min(best, (*found, method)) if found else best
+    # Every peer's run that counts reproduces this reference, which checks it in turn.
+    reference = ours(1e-9, np.inf)[1]
     found = loosest_accurate(ours, reference, np.inf)
     assert found is not None
-    peer_seconds, peer_tolerance, method = best
-    rounds = [
-        (problem.solve(method, peer_tolerance, np.inf)[0], ours(found[1], np.inf)[0])
-        for _ in range(15 if peer_seconds < 5 else 1)
-    ]
-    peer, own = (statistics.median(column) for column in zip(*rounds, strict=True))
-    print(
-        f"| {dim}, {width}, {modes} | {method}, {peer_tolerance:.0e} | {peer:.3g} s "
-        f"| {found[1]:.0e} | {own:.3g} s | {peer / own:.1f}× | {default_seconds:.3g} s |"
+    start = bf.RandomStart(bf.Teacher.power_law(modes, 1), dim, width)
+    methods = IMPLICIT + EXPLICIT if problem.start.size < 500 else EXPLICIT + IMPLICIT
+    return Contest(
+        "`flow`",
+        f"{dim}, {width}, {modes}",
+        native(tolerance=found[1]),
+        timer(bf.flow, start, TIMES, bf.Training(exponent=0), tolerance=found[1]),
+        best_method(problem.solve, methods, reference),
     )
 
 
-def compare_with_scipy(command: Path, shapes: list[tuple[int, int, int]]) -> None:
-    print(f"\nThe a = 0 flow to t = {TIMES[-1]:g}, at risk error {RISK_ERROR:g}\n")
-    print("| d, P, k | SciPy's best | time | our tolerance | time | gain | at our default |")
-    print("|---|---|---|---|---|---|---|")
-    for shape in shapes:
-        compare(command, *shape)
+def flows(command: Path) -> Iterator[Contest]:
+    for shape in [(100, 5, 3), (300, 20, 6), (3000, 45, 6)]:
+        yield flow(command, *shape)

@@ -6,12 +6,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import product
 import torch
-from step_peers import ETA, EXPONENT, Shape
-from steps import SHAPES, Timer, product_timer
+from shape import ETA, EXPONENT, Shape
 
-REPLICAS = dict(zip(SHAPES, [1024, 256, 32, 64], strict=True))
+REPLICAS = {
+    Shape(72, 36, 6, 288): 1024,
+    Shape(1024, 64, 16, 2048): 256,
+    Shape(1024, 512, 16, 2048): 32,
+    Shape(16384, 16, 16, 1024): 64,
+}
 
+# Takes a number of steps, and returns the seconds that they took.
+Timer = Callable[[int], float]
 Work = Callable[[], None]
 
 
@@ -71,6 +78,11 @@ def peer_timer(step: Work, device: str) -> Timer:
         return time.perf_counter() - start
 
     return timer
+
+
+def product_timer(command: Path, shape: Shape, **options: object) -> Timer:
+    settings = vars(shape) | {"exponent": EXPONENT, "eta": ETA} | options
+    return lambda steps: product.Command(command, "simulate", **settings, steps=steps).run().seconds
 
 
 def seconds_a_step(timer: Timer) -> float:

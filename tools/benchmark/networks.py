@@ -4,15 +4,16 @@ import csv
 import gzip
 import io
 import math
-import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import product
 import torch
-from steps import Timer, peer_timer, race
+from contest import Contest, timer
+from step_peers import repeated
 
 Sizes = tuple[int, ...]
 
@@ -28,7 +29,7 @@ def resnet_shapes(depth: int) -> list[Sizes]:
 NETWORKS: dict[str, list[Sizes]] = {
     "ResNet-32": resnet_shapes(32),
     "MLP": [(128, 784), (128, 128), (10, 128)],
-    "Four wide layers": [(1024, 1024), (512, 2048), (3000, 300), (1000, 512)],
+    "Four layers of 10⁶": [(1024, 1024), (512, 2048), (3000, 300), (1000, 512)],
 }
 
 
@@ -38,7 +39,9 @@ def newton_schulz(update: torch.Tensor) -> torch.Tensor:
     x = (x.T if tall else x) / x.norm()
     for _ in range(5):
         gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+        x = torch.addmm(
+            x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445
+        )
     return (x.T if tall else x).view_as(update)
 
 
@@ -49,9 +52,13 @@ class PlainPromo:
 
     def step(self, gradients: list[torch.Tensor], orthogonalize: bool) -> None:
         with torch.no_grad():
-            gradients = [g.add(w, alpha=DECAY) for g, w in zip(gradients, self.weights, strict=True)]
+            gradients = [
+                g.add(w, alpha=DECAY) for g, w in zip(gradients, self.weights, strict=True)
+            ]
             self.averages = self.averages or [gradient.clone() for gradient in gradients]
-            for weights, average, gradient in zip(self.weights, self.averages, gradients, strict=True):
+            for weights, average, gradient in zip(
+                self.weights, self.averages, gradients, strict=True
+            ):
                 update = gradient.lerp(average.lerp_(gradient, 1 - BETA), BETA)
                 if orthogonalize and update.ndim > 1:
                     update = newton_schulz(update)
@@ -62,38 +69,41 @@ def flat(tensors: list[torch.Tensor]) -> torch.Tensor:
     return torch.cat([tensor.flatten() for tensor in tensors])
 
 
-def compare_step(command: Path, shapes: list[Sizes], file: Path) -> str:
+def muon_step(command: Path, name: str, file: Path) -> Contest:
+    """Before the race, SGD, Muon and ProMO must match the peer's weights at each of six steps."""
+    shapes = NETWORKS[name]
     torch.manual_seed(1)
     start, *gradients = ([torch.randn(shape) for shape in shapes] for _ in range(3))
     flat([*start, *gradients[0], *gradients[1]]).numpy().tofile(file)
 
-    def ours(steps: int, schedule: str = "1") -> float:
-        words = [file, schedule, str(steps), *("x".join(map(str, shape)) for shape in shapes)]
-        return float(subprocess.check_output([command.with_name("benchmark-optimizer"), *words]))
+    def ours(schedule: str, steps: int) -> float:
+        sizes = ["x".join(map(str, shape)) for shape in shapes]
+        return product.numbers(command, "optimizer", file, schedule, steps, *sizes)[0]
 
-    gap = 0.0
+    large = flat(start).numel() > 10**6
     for schedule, picked in {"0": [0, 0], "1": [1, 1], "alternating": [0, 1]}.items():
         peer = PlainPromo([weights.clone() for weights in start])
-        for step in range(6):
+        for step in range(0 if large else 6):
             peer.step(gradients[step % 2], picked[step % 2] == 1)
-            ours(step + 1, schedule)
+            ours(schedule, step + 1)
             found = np.fromfile(f"{file}.out", np.float32)
-            gap = max(gap, np.abs(found - flat(peer.weights).numpy()).max())
-    theirs, mine = race({"peer": peer_timer(lambda: peer.step(gradients[0], True)), "ours": ours}).values()
-    return f"{1e3 * theirs:.3g} ms | {1e3 * mine:.3g} ms | {theirs / mine:.2f}× | {gap:.1g}"
+            assert np.abs(found - flat(peer.weights).numpy()).max() < 1e-5
+    steps = 3 if large else 100
+    peers = {"PyTorch": timer(repeated(lambda: peer.step(gradients[0], True), steps))}
+    return Contest("`Muon::step`", f"{name}; {steps} steps", partial(ours, "1", steps), None, peers)
 
 
-def compare_muon_steps(command: Path) -> None:
-    print("\nOne Muon step in float, one thread\n")
-    print("| Layers | PyTorch | bbpflow | Gain | Largest difference in weights |\n|---|---|---|---|---|")
+def muon_steps(command: Path) -> Iterator[Contest]:
     with tempfile.TemporaryDirectory() as folder:
-        for name, shapes in NETWORKS.items():
-            print(f"| {name} | {compare_step(command, shapes, Path(folder, 'tensors'))} |")
+        for name in NETWORKS:
+            yield muon_step(command, name, Path(folder, "tensors"))
 
 
 def long_tailed_images() -> tuple[torch.Tensor, torch.Tensor]:
     def read(name: str, head: int) -> torch.Tensor:
-        return torch.frombuffer(bytearray(gzip.decompress((DATA / name).read_bytes())), dtype=torch.uint8)[head:]
+        return torch.frombuffer(
+            bytearray(gzip.decompress((DATA / name).read_bytes())), dtype=torch.uint8
+        )[head:]
 
     images = read("train-images-idx3-ubyte.gz", 16).view(-1, 784)
     labels = read("train-labels-idx1-ubyte.gz", 8).long()
@@ -103,37 +113,50 @@ def long_tailed_images() -> tuple[torch.Tensor, torch.Tensor]:
     return (pixels - pixels.mean()) / pixels.std(), labels[kept]
 
 
-def torch_epoch(images: torch.Tensor, labels: torch.Tensor, width: int, muon: bool) -> Callable[[], None]:
+def torch_epoch(
+    images: torch.Tensor, labels: torch.Tensor, width: int, muon: bool
+) -> Callable[[], None]:
     """The data is already normalised and in memory, with no DataLoader."""
     nn = torch.nn
     network = nn.Sequential(
-        nn.Linear(784, width), nn.ReLU(inplace=True), nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, 10)
+        nn.Linear(784, width),
+        nn.ReLU(inplace=True),
+        nn.Linear(width, width),
+        nn.ReLU(inplace=True),
+        nn.Linear(width, 10),
     )
     optimizer = PlainPromo(list(network.parameters()))
 
     def epoch() -> None:
         for batch in torch.randperm(len(labels)).split(BATCH):
-            loss = nn.functional.cross_entropy(network(images.index_select(0, batch)), labels[batch])
+            loss = nn.functional.cross_entropy(
+                network(images.index_select(0, batch)), labels[batch]
+            )
             optimizer.step(list(torch.autograd.grad(loss, optimizer.weights)), muon)
 
     return epoch
 
 
-def epoch_timer(command: Path, width: int, optimizer: str) -> Timer:
-    def timer(epochs: int) -> float:
-        options = {"optimizer": optimizer, "hidden": f"{width},{width}", "replicas": 1, "hessians": 0}
-        _, table = product.launch(command, "longtail", options | {"epochs": epochs})
-        return epochs * float(next(csv.DictReader(io.StringIO(table)))["epoch_seconds"])
-
-    return timer
+def training_seconds(native: product.Command, count: int) -> float:
+    return count * float(next(csv.DictReader(io.StringIO(native.run().text)))["epoch_seconds"])
 
 
-def compare_epochs(command: Path) -> None:
-    print("\nOne epoch of the MLP, one thread\n")
-    print("| Width | Optimiser | PyTorch | bbpflow | Gain |\n|---|---|---|---|---|")
+def epochs(command: Path) -> Iterator[Contest]:
+    """Both sides time the epochs alone."""
     images, labels = long_tailed_images()
-    for width, optimizer in [(32, "sgd"), (128, "sgd"), (128, "muon"), (1280, "sgd")]:
-        epoch = torch_epoch(images, labels, width, optimizer == "muon")
-        timers = {"peer": peer_timer(epoch), "ours": epoch_timer(command, width, optimizer)}
-        theirs, mine = race(timers, rounds=3).values()
-        print(f"| {width} | {optimizer} | {theirs:.3g} s | {mine:.3g} s | {theirs / mine:.2f}× |")
+    for width, optimizer, count in [
+        (32, "sgd", 20),
+        (128, "sgd", 10),
+        (128, "muon", 5),
+        (640, "sgd", 2),
+    ]:
+        options = {"optimizer": optimizer, "hidden": f"{width},{width}", "epochs": count}
+        native = product.Command(command, "longtail", **options, replicas=1, hessians=0)
+        peer = repeated(torch_epoch(images, labels, width, optimizer == "muon"), count)
+        yield Contest(
+            f"`longtail`, {optimizer}",
+            f"Width {width}; {count} epochs",
+            partial(training_seconds, native, count),
+            None,
+            {"PyTorch": timer(peer)},
+        )

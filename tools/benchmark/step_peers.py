@@ -1,31 +1,28 @@
-"""One online Muon step in NumPy and in PyTorch, as a careful user would write it.
+"""Online Muon steps in NumPy, PyTorch and JAX, as a careful user would write it.
 
-Both reuse their buffers and take the power through the Gram matrix's eigenvectors, not an SVD.
+They reuse their buffers, or are compiled whole, and take the power through the Gram matrix's
+eigenvectors, not an SVD.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import torch
-
-EXPONENT = 0.5
-ETA = 0.01
+from shape import ETA, EXPONENT, Shape
 
 
-@dataclass(frozen=True)
-class Shape:
-    dim: int
-    width: int
-    modes: int
-    batch: int
+def repeated(step: Callable[[], None], steps: int) -> Callable[[], None]:
+    def run() -> None:
+        for _ in range(steps):
+            step()
 
-    def __str__(self) -> str:
-        return f"{self.dim}, {self.width}, {self.modes}, {self.batch}"
+    return run
 
 
-def numpy_step(shape: Shape, precision: str) -> Callable[[], None]:
+def numpy_steps(shape: Shape, precision: str, steps: int) -> Callable[[], None]:
     dtype: Any = {"double": np.float64, "float": np.float32}[precision]
     random = np.random.Generator(np.random.SFC64(1))  # NumPy's fastest generator
     weights = (random.standard_normal((shape.dim, shape.width)) / shape.dim**0.5).astype(dtype)
@@ -45,10 +42,10 @@ def numpy_step(shape: Shape, precision: str) -> Callable[[], None]:
         vectors *= ETA**0.5 * np.abs(squares) ** ((EXPONENT - 1) / 4)
         np.subtract(weights, gradient @ (vectors @ vectors.T), out=weights)
 
-    return step
+    return repeated(step, steps)
 
 
-def torch_step(shape: Shape, precision: str) -> Callable[[], None]:
+def torch_steps(shape: Shape, precision: str, steps: int) -> Callable[[], None]:
     dtype = {"double": torch.float64, "float": torch.float32}[precision]
     torch.manual_seed(1)
     weights = torch.randn(shape.dim, shape.width, dtype=dtype) / shape.dim**0.5
@@ -68,4 +65,26 @@ def torch_step(shape: Shape, precision: str) -> Callable[[], None]:
             gains = squares.abs() ** ((EXPONENT - 1) / 2)
             weights.addmm_(gradient, (vectors * gains) @ vectors.T, alpha=-ETA)
 
-    return step
+    return repeated(step, steps)
+
+
+def jax_steps(shape: Shape, precision: str, steps: int) -> Callable[[], None]:
+    dtype = {"double": jnp.float64, "float": jnp.float32}[precision]
+    key = jax.random.key(1, impl="unsafe_rbg")  # JAX's fastest generator
+    start = jax.random.normal(key, (shape.dim, shape.width), dtype) / shape.dim**0.5
+    strengths = 1 / jnp.arange(1, shape.modes + 1, dtype=dtype)
+
+    def step(number: int, weights: jax.Array) -> jax.Array:
+        inputs = jax.random.normal(jax.random.fold_in(key, number), (shape.batch, shape.dim), dtype)
+        hidden = inputs @ weights
+        residuals = (hidden**2).mean(axis=1) - inputs[:, : shape.modes] ** 2 @ strengths
+        gradient = inputs.T @ (2 / (shape.width * shape.batch) * residuals[:, None] * hidden)
+        squares, vectors = jnp.linalg.eigh(gradient.T @ gradient)
+        gains = ETA * jnp.abs(squares) ** ((EXPONENT - 1) / 2)
+        return weights - gradient @ ((vectors * gains) @ vectors.T)
+
+    run = jax.jit(lambda weights: jax.lax.fori_loop(0, steps, step, weights)).lower(start).compile()
+    return lambda: run(start).block_until_ready()
+
+
+PEERS = {"NumPy": numpy_steps, "PyTorch": torch_steps, "JAX": jax_steps}

@@ -1,91 +1,88 @@
-"""The time of a training step against the peers, and how it scales with d and with threads."""
+"""Training, and the commands that are built on it."""
 
-import statistics
-import time
-from collections.abc import Callable
-from functools import partial
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import product
-from step_peers import ETA, EXPONENT, Shape, numpy_step, torch_step
+from contest import Contest, Timer, timer
+from shape import ETA, EXPONENT, Shape
+from step_peers import PEERS
 
-SHAPES = [
-    Shape(72, 36, 6, 288),
-    Shape(1024, 64, 16, 2048),
-    Shape(1024, 512, 16, 2048),
-    Shape(16384, 16, 16, 1024),
-]
-OTHER_SHAPES = [Shape(20, 3, 2, 50), Shape(300, 100, 10, 64), Shape(3000, 150, 30, 1000)]
+import bbpflow as bf
 
-# Takes a number of steps, and returns the seconds that they took.
-Timer = Callable[[int], float]
+SMALL, USUAL, LARGE = Shape(50, 10, 3, 100), Shape(600, 40, 8, 1200), Shape(6000, 40, 8, 1200)
+WIDE, SMALL_BATCH = Shape(600, 400, 8, 1200), Shape(400, 120, 8, 80)
 
 
-def peer_timer(step: Callable[[], None]) -> Timer:
-    def timer(steps: int) -> float:
-        start = time.perf_counter()
-        for _ in range(steps):
-            step()
-        return time.perf_counter() - start
-
-    return timer
+def peers(shape: Shape, steps: int, precision: str = "double") -> dict[str, Timer]:
+    return {name: timer(make(shape, precision, steps)) for name, make in PEERS.items()}
 
 
-def product_timer(command: Path, shape: Shape, **options: object) -> Timer:
-    """Includes the start and the final report, which the peers are spared."""
-    settings = {"exponent": EXPONENT, "eta": ETA, "replicas": 1, "threads": 1} | options
-    run = partial(product.run, command, "simulate", **vars(shape), **settings)
-    return lambda steps: run(steps=steps).seconds
+def floor_seconds(command: Path, shape: Shape, precision: str) -> float:
+    """A step's normals and products, at the best rates of our kernels, and nothing else."""
+    normals, operations = product.numbers(command, "rates", precision)
+    gradient = 4 * shape.dim * shape.width * shape.batch
+    update = (3 * shape.dim + shape.width) * shape.width**2
+    return shape.dim * shape.batch / normals + (gradient + update) / operations
 
 
-def race(timers: dict[str, Timer], seconds: float = 0.5, rounds: int = 7) -> dict[str, float]:
-    """Median seconds a step. The entrants take turns, so a busy machine slows them alike."""
-    counts = {}
-    for name, timer in timers.items():
-        timer(1)
-        fixed = timer(1)
-        each = max(timer(5) - fixed, fixed / 100) / 4
-        counts[name] = max(2, round(max(seconds, 30 * (fixed - each)) / each))
-    laps = [
-        {name: timer(counts[name]) / counts[name] for name, timer in timers.items()}
-        for _ in range(rounds)
-    ]
-    return {name: statistics.median(times[name] for times in laps) for name in timers}
+def random_start(shape: Shape, scale: float = 1) -> bf.RandomStart:
+    return bf.RandomStart(bf.Teacher.power_law(shape.modes, 1), shape.dim, shape.width, scale)
 
 
-def compare_with_peers(command: Path, shapes: list[Shape], precision: str) -> None:
-    print(f"\nOne step in {precision}, one thread\n")
-    print("| d, P, k, B | NumPy | PyTorch | direct | default | direct gain | default gain |")
-    print("|---|---|---|---|---|---|---|")
-    direct_gains = []
-    for shape in shapes:
-        ours = partial(product_timer, command, shape, precision=precision)
-        times = race(
-            {
-                "numpy": peer_timer(numpy_step(shape, precision)),
-                "torch": peer_timer(torch_step(shape, precision)),
-                "direct": ours(engine="direct"),
-                "default": ours(),
-            }
+def simulation(command: Path, shape: Shape, steps: int, engine: str, precision: str) -> Contest:
+    """Our times include the start and the report, which the peers are spared."""
+    settings: dict[str, Any] = {"exponent": EXPONENT, "eta": ETA, "replicas": 1, "engine": engine}
+    training = bf.Training(**settings, batch=shape.batch, single_precision=precision == "float")
+    return Contest(
+        f"`simulate`, {engine}, {precision}",
+        f"{shape}; {steps} steps",
+        product.Command(
+            command, "simulate", **vars(shape), **settings, steps=steps, precision=precision
+        ),
+        timer(bf.simulate, random_start(shape), [steps], training),
+        peers(shape, steps, precision),
+        steps * floor_seconds(command, shape, precision) if engine == "direct" else None,
+    )
+
+
+def simulations(command: Path) -> Iterator[Contest]:
+    for shape, steps in [(SMALL, 5000), (USUAL, 100), (LARGE, 10), (WIDE, 20), (SMALL_BATCH, 300)]:
+        yield simulation(command, shape, steps, "direct", "double")
+    for shape, steps in [(USUAL, 100), (WIDE, 20)]:
+        yield simulation(command, shape, steps, "direct", "float")
+    for shape, steps in [(USUAL, 100), (LARGE, 10)]:
+        yield simulation(command, shape, steps, "auto", "double")
+
+
+def experiments(command: Path) -> Iterator[Contest]:
+    """Their peers only train, with no theory, spectra or files."""
+    replicas, steps = 2, 100
+    settings: dict[str, Any] = {"exponent": EXPONENT, "eta": ETA, "replicas": replicas}
+    for shape in (SMALL, USUAL, LARGE):
+        size = f"{shape}; {replicas} × {steps} steps"
+        options = vars(shape) | settings
+        start, training = random_start(shape), bf.Training(**settings, batch=shape.batch)
+        best = min(peers(shape, 2).items(), key=lambda peer: peer[1]() + peer[1]())[0]
+        training_alone = {best: timer(PEERS[best](shape, "double", replicas * steps))}
+        exits = product.Command(command, "exits", **options, times=steps * ETA)
+        yield Contest(
+            "`exits`", size, exits, timer(bf.exits, start, [steps * ETA], training), training_alone
         )
-        peer = min(times["numpy"], times["torch"])
-        direct_gains.append(peer / times["direct"])
-        cells = " | ".join(f"{1e3 * seconds:.3g} ms" for seconds in times.values())
-        print(f"| {shape} | {cells} | {direct_gains[-1]:.2f}× | {peer / times['default']:.4g}× |")
-    print(f"\nDirect engine, geometric mean: {statistics.geometric_mean(direct_gains):.2f}×")
-
-
-def measure_scaling(command: Path) -> None:
-    print("\nScaling\n")
-    gentle = partial(product_timer, command, eta=1e-5)  # noise grows with d, and could blow up
-    times = race({str(d): gentle(Shape(d, 16, 16, 1024)) for d in (10**4, 10**9)})
-    small, large = times.values()
-    print(f"- A step at d = 10⁹ takes {large / small:.2f} of its time at d = 10⁴.")
-    cases: list[tuple[str, Shape, dict[str, object]]] = [
-        ("16 replicas", SHAPES[1], {"replicas": 16}),
-        ("one direct replica", SHAPES[2], {"engine": "direct"}),
-    ]
-    for label, shape, options in cases:
-        timers = {str(n): product_timer(command, shape, threads=n, **options) for n in (1, 2)}
-        one, two = race(timers, seconds=1.5).values()
-        print(f"- Two threads on {label} ({shape}): {one / two:.2f}×.")
+        links = ["flow", "meanfield", "weight", "exits"]
+        check = product.Command(command, "check", **options, steps=steps, links=",".join(links))
+        yield Contest(
+            "`check`",
+            size,
+            check,
+            timer(bf.check, start, steps, training, links=links),
+            training_alone,
+        )
+        with tempfile.NamedTemporaryFile("w", suffix=".toml") as grid:
+            campaign = product.Command(
+                command, "campaign", grid.name, **options, steps=steps, out="{scratch}"
+            )
+            yield Contest("`campaign`", size, campaign, None, training_alone)
+    yield Contest("`figure`", "Figure 5", product.Command(command, "figure", "5", out="{scratch}"))

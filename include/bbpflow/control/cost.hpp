@@ -43,11 +43,6 @@ struct Cost {
   Index samples = 0;
 };
 
-/// Whether the Volterra equation can be swept for this cost and eps.
-[[nodiscard]] inline bool suits_volterra(const Cost& cost, double eps) {
-  return eps == 0 && cost.margins.empty() && cost.contacts.empty();
-}
-
 /// A start with full rank and few neurons.
 struct MeanFieldProblem {
   FrameState start;
@@ -65,6 +60,11 @@ struct ControlProblem {
 
   [[nodiscard]] const Teacher& teacher() const;
 };
+
+/// Whether the Volterra equation is the theory to sweep from this start. It must apply, and either
+/// hold at the best constant exponent or be the only one that takes the problem's size.
+[[nodiscard]] bool suits_volterra(const SeparatedState& start, Index batch, double eps, Index steps,
+                                  double eta, const Cost& cost);
 
 struct Prediction {
   double cost = 0;

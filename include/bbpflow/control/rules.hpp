@@ -23,7 +23,6 @@ struct Energy {
 
 using Rule = std::function<double(const Situation&)>;
 
-[[nodiscard]] Rule fixed_rule(double exponent);
 /// (6.11).
 [[nodiscard]] Rule adiabatic_rule();
 /// The least J.

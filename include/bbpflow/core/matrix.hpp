@@ -21,4 +21,6 @@ using MatrixRef = Eigen::Ref<const Matrix>;
 /// The arithmetic of a computation. Inputs and results are always double.
 enum class Precision { float32, float64, extended };
 
+enum class Device { cpu, cuda };
+
 } // namespace bbpflow

@@ -3,7 +3,8 @@
 
 #include "bbpflow/longtail/architecture.hpp"
 #include "bbpflow/longtail/imbalance.hpp"
-#include "bbpflow/simulate/replica.hpp"
+#include "bbpflow/model/filter.hpp"
+#include "bbpflow/model/promo.hpp"
 #include "bbpflow/spectra/operator.hpp"
 
 namespace bbpflow {
@@ -36,6 +37,7 @@ struct Method {
   [[nodiscard]] bool orthogonalizes() const {
     return optimizer == NetworkOptimizer::muon || optimizer == NetworkOptimizer::promo;
   }
+  bool operator==(const Method&) const = default;
 };
 
 struct LongTailOptions {
@@ -100,25 +102,37 @@ struct ClassCurvature {
   Projection muon; ///< of the orthogonalised gradient
 };
 
-/// One method on one seed. Classes run from the commonest to the rarest.
+/// One method on one seed. Classes run from the commonest to the rarest. What a failure kept from
+/// being measured is NaN.
 struct NetworkRun {
   Status status;
+  Index resumed_epochs = 0;    ///< that came from a checkpoint
   std::vector<double> losses;  ///< the mean in each epoch
   std::vector<double> seconds; ///< of each epoch
   Vector accuracies;           ///< on each class's test images, in percent
   Vector retrained_accuracies;
   std::vector<ClassCurvature> curvatures; ///< from the rarest class on
   std::vector<double> traces;             ///< of the rarest class, after each of the trace epochs
+
+  [[nodiscard]] double seconds_an_epoch() const;
 };
 
+/// Either of a run's accuracies.
+using Stage = Vector NetworkRun::*;
+
+/// Each estimate is over the seeds, and is absent if one of them lacks its value.
 struct MethodRuns {
   Method method;
   std::vector<NetworkRun> runs;
 
-  [[nodiscard]] bool ok() const;
-  /// The mean over the seeds; absent if one of them failed.
   [[nodiscard]] std::optional<Estimate>
   mean(const std::function<double(const NetworkRun&)>& value) const;
+  /// Of one of the class_groups, by its place there.
+  [[nodiscard]] std::optional<Estimate> accuracy(Index group,
+                                                 Stage stage = &NetworkRun::accuracies) const;
+  /// In the accuracy on all classes, seed by seed.
+  [[nodiscard]] std::optional<Estimate> gain_over(const MethodRuns& other,
+                                                  Stage stage = &NetworkRun::accuracies) const;
 };
 
 struct LongTailComparison {

@@ -42,6 +42,8 @@ public:
 
   /// R = tr E^2 + (tr E)^2 / 2, with E = W W^T / P - Theta Lambda Theta^T (2.1).
   [[nodiscard]] double risk() const;
+  /// tr E.
+  [[nodiscard]] double error_trace() const;
   /// G = (2/P)(2E + tr E) W, in the basis of factor() (2.3).
   [[nodiscard]] Matrix gradient() const;
   /// E |G_B - G|^2 for the gradient of one sample (2.4), to leading order in d.

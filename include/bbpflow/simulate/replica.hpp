@@ -17,8 +17,6 @@ class Trainer;
 struct Snapshot;
 } // namespace detail
 
-enum class Device { cpu, cuda };
-
 enum class Engine {
   automatic, ///< the cheaper of those that apply
   direct,    ///< draws every coordinate of every sample

@@ -52,6 +52,8 @@ struct SpectralMeasure {
 
   /// From pairs of a value and its weight, in any order.
   [[nodiscard]] static SpectralMeasure of(std::vector<std::pair<double, double>> points);
+  /// The density at x, with each point spread into a Gaussian of this deviation.
+  [[nodiscard]] double smoothed(double x, double deviation) const;
 };
 
 /// By stochastic Lanczos quadrature.

@@ -1,7 +1,7 @@
 // The best constant exponent and step size, by the Volterra equation.
 #pragma once
 
-#include "bbpflow/volterra/problem.hpp"
+#include "bbpflow/volterra/solve.hpp"
 
 #include <optional>
 
@@ -17,6 +17,7 @@ struct BestConstant {
   Control control;
   double steps = 0;
   double risk = 0;
+  std::vector<Indicator> indicators; ///< of the curve that leads there
 };
 
 /// The least risk after so many steps.

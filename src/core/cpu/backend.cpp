@@ -21,8 +21,24 @@ public:
   Buffer<Scalar> allocate(Index rows, Index cols) override {
     return allocate_on_host<Scalar>(rows, cols);
   }
-  void upload(const MatrixRef& from, Mat to) override { as_eigen(to) = from.cast<Scalar>(); }
-  Matrix download(Mat from) override { return as_eigen(from).template cast<double>(); }
+  // Eigen's matrices go by columns, and ours by rows.
+  void upload(const MatrixRef& from, Mat to) override {
+    if constexpr (std::is_same_v<Scalar, double>) {
+      transpose({const_cast<double*>(from.data()), from.cols(), from.rows(), from.outerStride()},
+                to);
+    } else {
+      as_eigen(to) = from.cast<Scalar>();
+    }
+  }
+
+  Matrix download(Mat from) override {
+    if constexpr (std::is_same_v<Scalar, double>) {
+      Matrix to(from.rows, from.cols);
+      transpose(from, {to.data(), from.cols, from.rows, from.rows});
+      return to;
+    }
+    return as_eigen(from).template cast<double>();
+  }
 
   void combine(Scalar alpha, Mat x, Scalar beta, Mat y) override {
     for (Index i = 0; i < x.rows; ++i) {

@@ -1,6 +1,7 @@
 #include "core/aligned_vector.hpp"
 #include "core/backend.hpp"
 #include "core/cpu/kernels.hpp"
+#include "core/cpu/simd.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -15,7 +16,8 @@ class RankOneUpdate {
 public:
   RankOneUpdate(std::span<Scalar> d, AlignedVector<Scalar> z, Scalar rho)
       : values_(d), size_(std::ssize(d)), z_(std::move(z)), rho_(rho),
-        poles_(size_, out_of_the_way) {
+        poles_(size_ + lanes<Scalar>, out_of_the_way) {
+    z_.resize(poles_.size());
     deflate();
   }
 
@@ -90,23 +92,24 @@ private:
 
   /// At x = origin + offset. Leaves each d_i - x in `distances`, with full relative accuracy.
   Sums evaluate(Scalar origin, Scalar offset, Scalar* distances) const {
-    Scalar below = 0;
-    Scalar above = 0;
-    Scalar below_slope = 0;
-    Scalar above_slope = 0;
-#pragma omp simd reduction(+ : below, above, below_slope, above_slope)
-    for (Index i = 0; i < size_; ++i) {
-      const Scalar distance = (poles_[i] - origin) - offset;
-      distances[i] = distance;
-      const Scalar ratio = z_[i] / distance;
-      const Scalar lower = distance < 0 ? ratio : 0;
-      const Scalar upper = ratio - lower;
-      below += lower * z_[i];
-      above += upper * z_[i];
+    Pack<Scalar> below{};
+    Pack<Scalar> above{};
+    Pack<Scalar> below_slope{};
+    Pack<Scalar> above_slope{};
+    for (Index i = 0; i < size_; i += lanes<Scalar>) {
+      const Pack<Scalar> distance = (load(&poles_[i]) - origin) - offset;
+      store_first(distances + i, distance, size_ - i);
+      const Pack<Scalar> z = load(&z_[i]);
+      const Pack<Scalar> ratio = z / distance;
+      const Pack<Scalar> lower = distance < 0 ? ratio : Pack<Scalar>{};
+      const Pack<Scalar> upper = ratio - lower;
+      below += lower * z;
+      above += upper * z;
       below_slope += lower * lower;
       above_slope += upper * upper;
     }
-    return {below, above, below_slope, above_slope};
+    return {sum_lanes<Scalar>(below), sum_lanes<Scalar>(above), sum_lanes<Scalar>(below_slope),
+            sum_lanes<Scalar>(above_slope)};
   }
 
   /// The root of 1/rho + sum z_i^2 / (d_i - x) above pole j, measured from the nearer pole. Each

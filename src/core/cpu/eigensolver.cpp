@@ -1,7 +1,7 @@
 // The symmetric eigenproblem, arranged so that every O(n^3) loop runs along rows in registers.
 #include "core/backend.hpp"
 #include "core/cpu/kernels.hpp"
-#include "core/cpu/simd.hpp"
+#include "core/cpu/transpose.hpp"
 
 #include <limits>
 #include <numeric>
@@ -12,14 +12,65 @@ namespace {
 using Size = std::ptrdiff_t;
 
 constexpr Size largest_for_qr = 96;
+constexpr Size largest_whole = 64; ///< a multiple of every pack
 
 template <class Scalar>
 constexpr Scalar epsilon = std::numeric_limits<Scalar>::epsilon();
 
-/// a -= v w^T + w v^T and product = a^T u, in one pass over a panel of columns.
+/// The reflection that is still to be applied, a -= v w^T + w v^T, and the next one, u.
+template <class Scalar>
+struct Pending {
+  const Scalar* v;
+  const Scalar* w;
+  const Scalar* u;
+};
+
+/// Updates some rows of a, and adds their share of a u to `product`, in one pass. Of a, only the
+/// square tiles on and below the diagonal are kept.
+template <int Height, class Scalar>
+[[gnu::always_inline]] inline void
+update_and_multiply(View<Scalar> a, Size first, const Pending<Scalar> pending, Scalar* product) {
+  const auto [v, w, u] = pending;
+  Scalar v_row[Height];
+  Scalar w_row[Height];
+  Scalar u_row[Height];
+  Pack<Scalar> dots[Height] = {};
+#pragma GCC unroll 4
+  for (int i = 0; i < Height; ++i) {
+    v_row[i] = v[first + i];
+    w_row[i] = w[first + i];
+    u_row[i] = u[first + i];
+  }
+  const auto update = [&](Size col, Pack<Scalar> mirrored) {
+    const Pack<Scalar> v_part = load(v + col);
+    const Pack<Scalar> w_part = load(w + col);
+    const Pack<Scalar> u_part = load(u + col);
+#pragma GCC unroll 4
+    for (int i = 0; i < Height; ++i) {
+      Scalar* entry = a.row(first + i) + col;
+      const Pack<Scalar> updated = load(entry) - (v_row[i] * w_part) - (w_row[i] * v_part);
+      store(entry, updated);
+      dots[i] += updated * u_part;
+      mirrored += u_row[i] * updated;
+    }
+    return mirrored;
+  };
+  const Size diagonal = first / lanes<Scalar> * lanes<Scalar>;
+  for (Size col = 0; col < diagonal; col += lanes<Scalar>) {
+    store(product + col, update(col, load(product + col)));
+  }
+  update(diagonal, Pack<Scalar>{});
+#pragma GCC unroll 4
+  for (int i = 0; i < Height; ++i) {
+    product[first + i] = sum_lanes<Scalar>(dots[i]);
+  }
+}
+
+/// The same on a whole panel of columns, which is faster while a is small.
 template <int Width, class Scalar>
-void update_and_multiply(View<Scalar> a, Size col, const Scalar* v, const Scalar* w,
-                         const Scalar* u, Scalar* product) {
+void update_and_multiply_panel(View<Scalar> a, Size col, const Pending<Scalar> pending,
+                               Scalar* product) {
+  const auto [v, w, u] = pending;
   Pack<Scalar> sums[Width] = {};
   Pack<Scalar> v_part[Width];
   Pack<Scalar> w_part[Width];
@@ -47,10 +98,56 @@ void update_and_multiply(View<Scalar> a, Size col, const Scalar* v, const Scalar
   }
 }
 
+/// As a shrinks to `largest_whole` rows, its upper tiles are restored.
+template <class Scalar>
+void reduce_further(View<Scalar> a, const Pending<Scalar> pending, Scalar* product) {
+  if (a.rows <= largest_whole) {
+    for_each_panel(packs<Scalar>(a.rows), [&](auto width, Size first_pack) {
+      update_and_multiply_panel<width>(a, first_pack * lanes<Scalar>, pending, product);
+    });
+    return;
+  }
+  constexpr int height = std::min<Size>(4, lanes<Scalar>);
+  store(product + ((packs<Scalar>(a.rows) - 1) * lanes<Scalar>), Pack<Scalar>{});
+  Size row = 0;
+  for (; row + height <= a.rows; row += height) {
+    update_and_multiply<height>(a, row, pending, product);
+  }
+  for (; row < a.rows; ++row) {
+    update_and_multiply<1>(a, row, pending, product);
+  }
+  for (Size first = lanes<Scalar>; a.rows == largest_whole + 1 && first < largest_whole;
+       first += lanes<Scalar>) {
+    transpose(a.row_range(first, lanes<Scalar>).col_range(0, first),
+              a.row_range(0, first).col_range(first, lanes<Scalar>));
+  }
+}
+
+template <class Scalar>
+Scalar dot(const Scalar* x, const Scalar* y, Size count) {
+  Pack<Scalar> sum{};
+  for (Size col = 0; col < count; col += lanes<Scalar>) {
+    sum += load(x + col) * load(y + col);
+  }
+  return sum_lanes<Scalar>(sum);
+}
+
 /// Reflections I - u u^T that are applied together, the first listed first.
 template <class Scalar>
 struct Reflections {
   static constexpr int count = pack_bytes == 64 ? 4 : 2;
+
+  /// Those in the rows first, first + step, and so on. Row m has m entries.
+  Reflections(View<Scalar> rows, Size first, Size step, const Scalar* zeros) {
+    for (int r = 0; r < count; ++r) {
+      const Size row = first + (r * step);
+      vectors[r] = row >= 2 && row < rows.rows ? rows.row(row) : zeros;
+      for (int earlier = 0; earlier < r; ++earlier) {
+        products[r][earlier] =
+            dot(vectors[r], vectors[earlier], std::min({rows.rows, row, first + (earlier * step)}));
+      }
+    }
+  }
 
   const Scalar* vectors[count];
   Scalar products[count][count]; ///< u_j . u_i for i < j
@@ -93,15 +190,6 @@ void reflect(View<Scalar> q, const Reflections<Scalar> group) {
   }
 }
 
-template <class Scalar>
-Scalar dot(const Scalar* x, const Scalar* y, Size count) {
-  Pack<Scalar> sum{};
-  for (Size col = 0; col < count; col += lanes<Scalar>) {
-    sum += load(x + col) * load(y + col);
-  }
-  return sum_lanes<Scalar>(sum);
-}
-
 /// Deals the panels of an n-column matrix out to threads.
 template <class Scalar, class Kernel>
 void for_each_panel_in_parallel(Size n, int threads, Kernel kernel) {
@@ -120,8 +208,36 @@ void for_each_panel_in_parallel(Size n, int threads, Kernel kernel) {
 
 template <class Scalar>
 void SymmetricEigensolver<Scalar>::solve(View<Scalar> x, std::span<Scalar> values, int threads) {
-  reserve(x.rows);
   threads_ = threads;
+  const Scalar scale = take(x);
+  tridiagonalize();
+  accumulate_reflections();
+  diagonalize(x);
+  put_in_order(scale, values, x);
+}
+
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::project(View<Scalar> x, std::span<Scalar> values,
+                                           View<Scalar> columns) {
+  const Scalar scale = take(x);
+  tridiagonalize();
+  const View<Scalar> basis = vectors_.corner(size_, columns.cols);
+  for (Size i = 0; i < size_; ++i) {
+    std::copy_n(columns.row(i), columns.cols, basis.row(i));
+  }
+  for (Size first = size_ - 1; first >= 2; first -= Reflections<Scalar>::count) {
+    const Reflections<Scalar> group(matrix_.corner(size_, size_), first, -1, scratch_.row(0));
+    for_each_panel(packs<Scalar>(basis.cols), [&](auto width, Size first_pack) {
+      reflect<width>(basis.row_range(0, first).col_range(first_pack * lanes<Scalar>, 0), group);
+    });
+  }
+  qr_.solve({std::span(diagonal_).first(size_), off_diagonal_.data()}, basis);
+  put_in_order(scale, values, columns);
+}
+
+template <class Scalar>
+Scalar SymmetricEigensolver<Scalar>::take(View<Scalar> x) {
+  reserve(x.rows);
   Pack<Scalar> magnitudes{};
   for (Size i = 0; i < size_; ++i) {
     for (Size col = 0; col < size_; col += lanes<Scalar>) {
@@ -140,18 +256,19 @@ void SymmetricEigensolver<Scalar>::solve(View<Scalar> x, std::span<Scalar> value
             inverse_scale * first_lanes<Scalar>(load(x.row(i) + col), size_ - col));
     }
   }
+  return scale;
+}
 
-  tridiagonalize();
-  accumulate_reflections();
-  diagonalize(x);
-
+template <class Scalar>
+void SymmetricEigensolver<Scalar>::put_in_order(Scalar scale, std::span<Scalar> values,
+                                                View<Scalar> x) {
   std::iota(order_.begin(), order_.begin() + size_, 0);
   std::sort(order_.begin(), order_.begin() + size_,
             [&](Size i, Size j) { return diagonal_[i] > diagonal_[j]; });
   for (Size i = 0; i < size_; ++i) {
     values[i] = scale * diagonal_[order_[i]];
-    for (Size col = 0; col < size_; col += lanes<Scalar>) {
-      store_first(x.row(i) + col, load(vectors_.row(order_[i]) + col), size_ - col);
+    for (Size col = 0; col < x.cols; col += lanes<Scalar>) {
+      store_first(x.row(i) + col, load(vectors_.row(order_[i]) + col), x.cols - col);
     }
   }
 }
@@ -209,9 +326,7 @@ void SymmetricEigensolver<Scalar>::tridiagonalize() {
     }
 
     Scalar* next_w = scratch_.row(1 + (m % 2));
-    for_each_panel(packs<Scalar>(m), [&](auto width, Size first_pack) {
-      update_and_multiply<width>(matrix_.corner(m, m), first_pack * lanes<Scalar>, v, w, u, next_w);
-    });
+    reduce_further(matrix_.corner(m, m), {v, w, u}, next_w);
     const Scalar half_form = dot(u, next_w, m) / 2;
     for (Size col = 0; col < m; col += lanes<Scalar>) {
       store(next_w + col, load(next_w + col) - (half_form * load(u + col)));
@@ -232,23 +347,13 @@ void SymmetricEigensolver<Scalar>::accumulate_reflections() {
   for_each_panel_in_parallel<Scalar>(size_, threads_, [&](auto width, Size col) {
     for (Size first = std::max<Size>(2, col + 1); first < size_;
          first += Reflections<Scalar>::count) {
-      Reflections<Scalar> group;
-      for (int r = 0; r < Reflections<Scalar>::count; ++r) {
-        group.vectors[r] = first + r < size_ ? matrix_.row(first + r) : scratch_.row(0);
-        for (int earlier = 0; earlier < r; ++earlier) {
-          group.products[r][earlier] =
-              dot(group.vectors[r], group.vectors[earlier], std::min(size_, first + earlier));
-        }
-      }
+      const Reflections<Scalar> group(matrix_.corner(size_, size_), first, 1, scratch_.row(0));
       const Size rows = std::min(size_, first + Reflections<Scalar>::count) - 1;
       reflect<width>(vectors_.row_range(0, rows).col_range(col, 0), group);
     }
   });
-  for (Size i = 1; i < size_; ++i) {
-    for (Size j = 0; j < i; ++j) {
-      std::swap(vectors_.row(i)[j], vectors_.row(j)[i]);
-    }
-  }
+  transpose(vectors_.corner(size_, size_), matrix_.corner(size_, size_));
+  std::swap(matrix_, vectors_);
 }
 
 template <class Scalar>

@@ -31,11 +31,17 @@ class SymmetricEigensolver {
 public:
   /// Replaces x by its eigenvectors, as rows, in order of decreasing eigenvalue.
   void solve(View<Scalar> x, std::span<Scalar> values, int threads);
+  /// Multiplies `columns`, of which there are no more than rows, from the left by that matrix. It
+  /// does not form it, which saves most of the work if they are few.
+  void project(View<Scalar> x, std::span<Scalar> values, View<Scalar> columns);
 
 private:
   using Size = std::ptrdiff_t;
 
   void reserve(Size size);
+  /// Copies x, over the scale that it returns.
+  Scalar take(View<Scalar> x);
+  void put_in_order(Scalar scale, std::span<Scalar> values, View<Scalar> x);
   void tridiagonalize();
   void accumulate_reflections();
   void diagonalize(View<Scalar> work);

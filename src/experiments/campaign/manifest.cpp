@@ -7,8 +7,7 @@
 namespace bbpflow::detail {
 namespace {
 
-constexpr const char* format_name = "bbpflow-campaign";
-constexpr int format_version = 1;
+constexpr StoredFormat manifest_format{"bbpflow-campaign", 1};
 
 Json to_json(const PointPlan& plan) {
   const ExitComparison& outline = plan.outline;
@@ -110,19 +109,15 @@ std::string format_manifest(const Manifest& manifest) {
   for (const PointPlan& plan : manifest.points) {
     points.push_back(to_json(plan));
   }
-  const Json file{{"format", format_name},
-                  {"format_version", format_version},
-                  {"axes", manifest.axes},
-                  {"points", points},
-                  {"description", manifest.description}};
+  Json file = manifest_format.head();
+  file.update({{"axes", manifest.axes}, {"points", points}, {"description", manifest.description}});
   return file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 Manifest read_manifest(const std::filesystem::path& file) {
   try {
     const Json json = Json::parse(read_file(file));
-    require(json.at("format") == format_name && json.at("format_version") == format_version,
-            file.string(), "has a newer format than this bbpflow reads; upgrade it");
+    manifest_format.require_of(json, file);
     Manifest manifest{.axes = json.at("axes"), .description = json.at("description")};
     for (const Json& point : json.at("points")) {
       manifest.points.push_back(to_plan(point));

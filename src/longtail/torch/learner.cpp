@@ -77,8 +77,8 @@ public:
 
   std::vector<std::int64_t> classify(const ImageBatch& batch) override {
     const at::NoGradGuard no_gradients;
-    const at::Tensor scores = logits(borrow(batch), Pass::evaluation);
-    require_bounded(scores.isfinite().all().item<bool>());
+    const at::Tensor scores = network_.logits(borrow(batch).images, Pass::evaluation);
+    require_bounded(scores.abs().mean().item<double>() < 100 * largest_loss);
     const at::Tensor best = scores.argmax(1).cpu();
     return {best.data_ptr<std::int64_t>(), best.data_ptr<std::int64_t>() + best.numel()};
   }
@@ -152,7 +152,7 @@ private:
 
   static void require_bounded(bool finite) {
     if (!finite) {
-      throw ComputationFailed("its network overflows; reduce eta");
+      throw ComputationFailed("its network has blown up; reduce eta");
     }
   }
 
@@ -173,13 +173,9 @@ private:
                 .to(device_)};
   }
 
-  [[nodiscard]] at::Tensor logits(const Sample& sample, Pass pass) const {
-    return network_.logits(network_.features(sample.images, pass));
-  }
-
   /// With class weights, the weighted mean.
   [[nodiscard]] at::Tensor loss(const Sample& sample, Pass pass) const {
-    const at::Tensor scores = logits(sample, pass);
+    const at::Tensor scores = network_.logits(sample.images, pass);
     return at::cross_entropy_loss(logit_shifts_.defined() ? scores + logit_shifts_ : scores,
                                   sample.labels, class_weights_);
   }

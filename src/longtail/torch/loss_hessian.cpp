@@ -19,8 +19,19 @@ at::Tensor window(const Vector& vector, Index first, const at::Tensor& like) {
   return at::from_blob(const_cast<double*>(vector.data()) + first, like.sizes(), at::kDouble);
 }
 
+Index total_size(const Tensors& tensors) {
+  Index size = 0;
+  for (const at::Tensor& tensor : tensors) {
+    size += tensor.numel();
+  }
+  return size;
+}
+
 /// The derivative of <gradient, x>.
 Vector hessian_product(const Tensors& gradient, const Tensors& parameters, const Vector& x) {
+  if (x.size() != total_size(parameters)) {
+    throw InvalidInput("vector", "needs one entry for each of the parameters' numbers");
+  }
   Tensors outputs;
   Tensors weights;
   Index first = 0;
@@ -39,14 +50,6 @@ Vector hessian_product(const Tensors& gradient, const Tensors& parameters, const
     product[i] = product[i].defined() ? product[i] : at::zeros_like(parameters[i]);
   }
   return flattened(product);
-}
-
-Index total_size(const Tensors& tensors) {
-  Index size = 0;
-  for (const at::Tensor& tensor : tensors) {
-    size += tensor.numel();
-  }
-  return size;
 }
 
 } // namespace

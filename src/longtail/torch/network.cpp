@@ -76,8 +76,8 @@ at::Tensor Network::features(const at::Tensor& images, Pass pass) const {
   return x.mean({2, 3});
 }
 
-at::Tensor Network::logits(const at::Tensor& features) const {
-  return units_.back().dense(features);
+at::Tensor Network::logits(const at::Tensor& images, Pass pass) const {
+  return units_.back().dense(features(images, pass));
 }
 
 std::vector<at::Tensor> Network::tensors() const {

@@ -20,8 +20,7 @@ public:
   Network(const std::vector<Layer>& layers, std::uint64_t seed, at::Device device);
 
   /// From images, as batch x channel x row x column.
-  [[nodiscard]] at::Tensor features(const at::Tensor& images, Pass pass) const;
-  [[nodiscard]] at::Tensor logits(const at::Tensor& features) const;
+  [[nodiscard]] at::Tensor logits(const at::Tensor& images, Pass pass) const;
 
   /// Layer by layer: the weights, any batch norm's scale, and the bias.
   [[nodiscard]] std::vector<at::Tensor> parameters() const;
@@ -43,6 +42,7 @@ private:
     [[nodiscard]] at::Tensor convolve(const at::Tensor& x, Pass pass) const;
   };
 
+  [[nodiscard]] at::Tensor features(const at::Tensor& images, Pass pass) const;
   [[nodiscard]] Unit draw(const Layer& layer, at::Generator& generator) const;
 
   std::uint64_t seed_;

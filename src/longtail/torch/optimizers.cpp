@@ -191,29 +191,4 @@ void Promo::load(torch::serialize::InputArchive& archive) {
   own_->steps = integer(1);
 }
 
-torch::Tensor sharpness_aware_step(torch::optim::Optimizer& optimizer,
-                                   const torch::optim::Optimizer::LossClosure& closure,
-                                   double radius) {
-  require(radius >= 0 && std::isfinite(radius), "radius", "must be finite and not negative");
-  const at::AutoGradMode with_gradients(true);
-  at::Tensor loss = closure();
-  std::vector<at::Tensor> moved = parameters_of(optimizer);
-  std::erase_if(moved, [](const at::Tensor& weights) { return !weights.grad().defined(); });
-  double norm = 0;
-  for (const at::Tensor& weights : moved) {
-    norm = std::hypot(norm, weights.grad().norm().item<double>());
-  }
-  std::vector<at::Tensor> before;
-  for (const at::Tensor& weights : moved) {
-    before.push_back(weights.detach().clone());
-    weights.detach().add_(weights.grad(), norm > 0 ? radius / norm : 0);
-  }
-  closure();
-  for (std::size_t i = 0; i < moved.size(); ++i) {
-    moved[i].detach().copy_(before[i]);
-  }
-  optimizer.step();
-  return loss;
-}
-
 } // namespace bbpflow
