@@ -239,7 +239,7 @@ if torch_prefix != ''
   torch_flags += ['-isystem', torch_headers]
   # Nothing calls libtorch by name, yet it brings in CUDA.
   torch_links = ['-L' + torch_folders[0], '-Wl,-rpath,' + torch_folders[0],
-                 '-Wl,--push-state,--no-as-needed', '-ltorch', '-Wl,--pop-state'] + torch_links
+                 '-Wl,--push-state,--no-as-needed,-ltorch,--pop-state'] + torch_links
 endif
 
 has_torch = compiler.has_header('torch/optim/optimizer.h', args: torch_flags, required: get_option('torch'))

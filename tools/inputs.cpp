@@ -169,12 +169,18 @@ PromoSchedule Inputs::promo() {
   PromoSchedule schedule{parse_promo_shape(arguments_.text("promo-schedule"))};
   if (std::holds_alternative<double>(schedule.shape)) {
     arguments_.forbid_typed({"promo-steps"}, "promo-schedule");
-  } else if (arguments_.given("steps") && !arguments_.given("promo-steps")) {
-    schedule.epochs =
-        std::max<Index>(1, parse_integer_list("steps", arguments_.text("steps")).back());
-    arguments_.record_automatic("promo-steps", schedule.epochs);
-  } else {
+  } else if (arguments_.given("promo-steps")) {
     schedule.epochs = arguments_.integer("promo-steps");
+  } else {
+    if (!arguments_.given("steps") && arguments_.given("schedule")) {
+      throw InvalidInput("promo-steps", "is required with --times and a --schedule");
+    }
+    const double steps =
+        arguments_.given("steps")
+            ? parse_list("steps", arguments_.text("steps")).back()
+            : parse_list("times", arguments_.text("times")).back() / arguments_.number("eta");
+    schedule.epochs = steps > 1 ? std::llround(std::min(steps, 1e15)) : 1;
+    arguments_.record_automatic("promo-steps", schedule.epochs);
   }
   return schedule;
 }

@@ -21,9 +21,10 @@ void forbid_unused(Arguments& arguments, const std::vector<NetworkOptimizer>& op
   needs({"ns-iterations", "plain-classifier"}, "optimizer",
         has(optimizers, promo) || has(optimizers, muon));
   needs({"sam-radius"}, "optimizer", has(optimizers, sam));
+  const bool retrains = arguments.integer("crt-epochs") > 0;
+  needs({"sgd-eta"}, "optimizer", has(optimizers, sgd) || has(optimizers, sam) || retrains);
   needs({"adam-eta"}, "optimizer", has(optimizers, adam));
-  needs({"eta", "momentum", "nesterov"}, "optimizer",
-        optimizers != std::vector{adam} || arguments.integer("crt-epochs") > 0);
+  needs({"eta", "momentum", "nesterov"}, "optimizer", optimizers != std::vector{adam} || retrains);
   needs({"cb-beta"}, "loss", has(losses, Loss::class_balanced));
   needs({"la-tau"}, "loss", has(losses, Loss::logit_adjusted));
 }
@@ -79,6 +80,9 @@ Architecture read_architecture(Arguments& arguments) {
 }
 
 LongTailOptions read_longtail_options(Arguments& arguments) {
+  if (!arguments.given("out")) {
+    arguments.set_default("hessians", "1"); // the summary shows no more
+  }
   if (arguments.given("preset")) {
     const auto preset = arguments.choice<LongTailOptions>("preset", {{"paper", paper_preset()}});
     arguments.set_default("model",
@@ -99,6 +103,8 @@ LongTailOptions read_longtail_options(Arguments& arguments) {
       .epochs = arguments.integer("epochs"),
       .batch = arguments.integer("batch"),
       .eta = arguments.number("eta"),
+      .sgd_eta =
+          arguments.given("sgd-eta") ? std::optional(arguments.number("sgd-eta")) : std::nullopt,
       .adam_eta = arguments.number("adam-eta"),
       .rates = arguments.choice<RateSchedule>("rates", {{"steps", RateSchedule::steps},
                                                         {"cosine", RateSchedule::cosine},

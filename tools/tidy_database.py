@@ -1,9 +1,10 @@
 """Rewrites a build's compile commands for clang-tidy, and prints the sources that they compile.
 
-Clang cannot read GCC's precompiled headers, so it gets its own, which halve its time.
+Clang cannot read GCC's precompiled headers, so it gets its own.
 Usage: tidy_database.py BUILD_FOLDER OUTPUT_FOLDER
 """
 
+import functools
 import json
 import re
 import shlex
@@ -13,43 +14,45 @@ from pathlib import Path
 
 GCC_ONLY = re.compile(r" -fpch-preprocess| -fopenmp| -M[QF] \S+| -MD| -o \S+| -c \S+$")
 PRECOMPILED = re.compile(r" -include (\S+)")
-CLANG = ["-Wno-unknown-warning-option", "-fno-caret-diagnostics"]
+BUILD, OUTPUT = (Path(folder).resolve() for folder in sys.argv[1:])
 
 
-def main(build: Path, output: Path) -> None:
-    output.mkdir(exist_ok=True)
-    headers: dict[str, Path] = {}
-    rewritten = []
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = (build / entry["file"]).resolve()
-        if source.suffix != ".cpp" or source.is_relative_to(build):
-            continue
-        command = GCC_ONLY.sub("", entry["command"])
-        words = shlex.split(PRECOMPILED.sub("", command))
-        flags = [word for word in words if not word.endswith(("ccache", "++"))] + CLANG
-        for name in PRECOMPILED.findall(command):
-            if name not in headers:
-                headers[name] = output / f"{name}.pch"
-                (header,) = build.parent.glob(f"[!b]*/pch/{name}")
-                making = [
-                    "-fpch-instantiate-templates",
-                    "-xc++-header",
-                    header,
-                    "-o",
-                    headers[name],
-                ]
-                subprocess.run(["clang++-22", *flags, *making], cwd=build, check=True)
-            flags += ["-include-pch", str(headers[name])]
-        rewritten.append(
-            {
-                "directory": str(build),
-                "file": str(source),
-                "arguments": ["clang++-22", *flags, "-c", str(source)],
-            }
-        )
-    (output / "compile_commands.json").write_text(json.dumps(rewritten))
-    print("\n".join(sorted({str(entry["file"]) for entry in rewritten})))
+def clang_flags(command: str) -> list[str]:
+    words = shlex.split(PRECOMPILED.sub("", GCC_ONLY.sub("", command)))
+    flags = [word for word in words if not word.endswith(("ccache", "++"))]
+    return [*flags, "-Wno-unknown-warning-option", "-fno-caret-diagnostics"]
+
+
+@functools.cache
+def precompile(name: str, *flags: str) -> str:
+    (header,) = BUILD.parent.glob(f"[!b]*/pch/{name}")
+    result = f"{OUTPUT / name}.pch"
+    making = ["-fpch-instantiate-templates", "-xc++-header", str(header), "-o", result]
+    subprocess.run(["clang++-22", *flags, *making], cwd=BUILD, check=True)
+    return result
+
+
+def sources_in(file: Path) -> list[Path]:
+    """The file, or those that it joins in a unity build."""
+    if "-unity" in file.name:
+        return [BUILD / name for name in re.findall("#include<(.*)>", file.read_text())]
+    return [file] if file.suffix == ".cpp" else []
+
+
+def main() -> None:
+    OUTPUT.mkdir(exist_ok=True)
+    rewritten = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        for source in sources_in(BUILD / entry["file"]):
+            flags = clang_flags(entry["command"])
+            for name in PRECOMPILED.findall(entry["command"]):
+                flags += ["-include-pch", precompile(name, *flags)]
+            file = str(source.resolve())
+            arguments = ["clang++-22", *flags, "-c", file]
+            rewritten[file] = {"directory": str(BUILD), "file": file, "arguments": arguments}
+    (OUTPUT / "compile_commands.json").write_text(json.dumps(list(rewritten.values())))
+    print(*rewritten, sep="\n")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve())
+    main()

@@ -25,6 +25,7 @@ void validate(const LongTailOptions& options, const detail::LongTailedSet& set) 
   require(set.size() / options.batch < 4'000'000'000 / (options.epochs + options.crt_epochs) - 1,
           "epochs", "make more than 4e9 steps");
   require_between("eta", options.eta, 1e-12, 1e12);
+  require_between("sgd_eta", options.sgd_eta.value_or(1), 1e-12, 1e12);
   require_between("adam_eta", options.adam_eta, 1e-12, 1e12);
   require(options.momentum >= 0 && options.momentum < 1, "momentum",
           "must lie in [0, 1), but is {}", options.momentum);
@@ -86,6 +87,12 @@ const char* optimizer_name(NetworkOptimizer optimizer) {
 
 const char* loss_name(Loss loss) {
   return std::array{"ce", "cb", "la"}.at(static_cast<std::size_t>(loss));
+}
+
+double LongTailOptions::eta_of(const Method& method) const {
+  return method.optimizer == NetworkOptimizer::adam ? adam_eta
+         : method.orthogonalizes()                  ? eta
+                                                    : sgd_eta.value_or(eta);
 }
 
 LongTailOptions paper_preset() {

@@ -18,7 +18,9 @@ SymmetricOperator class_hessian(const CurvatureMeter& meter, Index rarity) {
 }
 
 double trace_of(const CurvatureMeter& meter, const SymmetricOperator& hessian) {
-  return estimate_trace(hessian, {.probes = meter.options.probes, .seed = meter.seed}).value;
+  return estimate_trace(hessian,
+                        {.probes = meter.options.probes, .seed = meter.seed, .deflation = 32})
+      .value;
 }
 
 void project_updates(const CurvatureMeter& meter, const std::vector<Vector>& directions,

@@ -30,7 +30,8 @@ Json training_settings(const LongTailOptions& options, const Method& method) {
           options.batch,
           options.rates,
           options.weight_decay,
-          adam ? Json(options.adam_eta) : Json{options.eta, options.momentum, options.nesterov},
+          options.eta_of(method),
+          only(!adam, {options.momentum, options.nesterov}),
           only(method.orthogonalizes(), {method.ns_iterations, options.plain_classifier}),
           only(method.optimizer == NetworkOptimizer::promo, promo_shape_name(method.promo)),
           only(method.optimizer == NetworkOptimizer::sam, options.sam_radius),
@@ -40,8 +41,8 @@ Json training_settings(const LongTailOptions& options, const Method& method) {
 }
 
 Json measurement_settings(const LongTailOptions& options, const Method& method) {
-  return {options.hessians, method.ns_iterations, options.plain_classifier, options.crt_epochs,
-          options.eta,      options.momentum,     options.nesterov};
+  return {options.hessians,   method.ns_iterations, options.plain_classifier, options.crt_epochs,
+          options.eta_of({}), options.momentum,     options.nesterov};
 }
 
 Json to_json(const ClassCurvature& curvature) {

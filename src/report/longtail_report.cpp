@@ -149,31 +149,34 @@ Index measured_classes(const MethodRuns& method) {
   return has_curvature(method) ? std::ssize(method.runs[0].curvatures) : 0;
 }
 
-/// The seeds' measures pooled, and smoothed by a Gaussian of a hundredth of their range.
-void add_density(const LongTailComparison& comparison, const MethodRuns& method, Index rarity,
-                 Table& table) {
+/// The least and the greatest point in any method's measure for one class.
+std::pair<double, double> density_range(const LongTailComparison& comparison, Index rarity) {
   double low = HUGE_VAL;
   double high = -HUGE_VAL;
-  for (const NetworkRun& run : method.runs) {
-    low = std::min(low, run.curvatures[rarity].density.values.minCoeff());
-    high = std::max(high, run.curvatures[rarity].density.values.maxCoeff());
+  for (const MethodRuns& method : comparison.methods) {
+    for (std::size_t i = 0; has_curvature(method) && i < method.runs.size(); ++i) {
+      low = std::min(low, method.runs[i].curvatures[rarity].density.values.minCoeff());
+      high = std::max(high, method.runs[i].curvatures[rarity].density.values.maxCoeff());
+    }
   }
-  const double width = (high - low) / 100;
-  for (int point = -14; point <= 214 && width > 0; ++point) {
-    const double value = low + (point * width / 2);
-    const auto density = method.mean([&](const NetworkRun& run) {
-      return run.curvatures[rarity].density.smoothed(value, width);
-    });
-    add_method(comparison, method, table)
-        .add(comparison.labels.rbegin()[rarity], value, density->value);
-  }
+  return {low, high};
 }
 
+/// The seeds' measures pooled. All methods are smoothed alike, by 1/200 of that range.
 Table network_density_table(const LongTailComparison& comparison) {
   Table table(after_method({"label", "value", "density"}));
   for (const MethodRuns& method : comparison.methods) {
     for (Index rarity = 0; rarity < measured_classes(method); ++rarity) {
-      add_density(comparison, method, rarity, table);
+      const auto [low, high] = density_range(comparison, rarity);
+      const double width = high > low ? (high - low) / 200 : 1;
+      for (int point = -14; point <= 414; ++point) {
+        const double value = low + (point * width / 2);
+        const auto density = method.mean([&](const NetworkRun& run) {
+          return run.curvatures[rarity].density.smoothed(value, width);
+        });
+        add_method(comparison, method, table)
+            .add(comparison.labels.rbegin()[rarity], value, density->value);
+      }
     }
   }
   return table;
@@ -201,11 +204,17 @@ Table overhead_table(const LongTailComparison& comparison) {
 /// The variables that the fixed part of the script reads.
 std::string longtail_settings(const LongTailComparison& comparison, int rows) {
   std::vector<std::string> labels;
+  labels.reserve(comparison.methods.size());
   for (const MethodRuns& method : comparison.methods) {
     labels.push_back(method_label(comparison, method.method));
   }
-  return fmt::format("modes = {0}\narray methods[{0}] = ['{1}']\nrarest = {2}\nrows = {3}\n\n",
-                     labels.size(), fmt::join(labels, "', '"), comparison.labels.back(), rows);
+  const auto colours = std::ranges::count_if(comparison.methods, [&](const MethodRuns& method) {
+    return method.method.loss == comparison.methods.front().method.loss;
+  });
+  return fmt::format(
+      "array methods[{}] = ['{}']\nmodes = {}\nrarest = {}\nretrained = {}\nrows = {}\n\n",
+      labels.size(), fmt::join(labels, "', '"), colours, comparison.labels.back(),
+      stages_of(comparison).size() - 1, rows);
 }
 
 } // namespace

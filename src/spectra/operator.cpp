@@ -220,15 +220,32 @@ Result<EigenpairSet> extreme_eigenpairs(const SymmetricOperator& matrix,
 }
 
 Estimate estimate_trace(const SymmetricOperator& matrix, const StochasticOptions& options) {
-  validate(matrix, 4);
+  detail::require_between("deflation", options.deflation, 0, largest_exact);
+  validate(matrix, 4 + options.deflation);
   detail::require_between("probes", options.probes, 1, 1'000'000'000);
   if (matrix.size <= largest_exact) {
     return {dense(matrix).trace(), 0};
   }
+  Matrix basis(matrix.size, options.deflation);
+  Index found = 0;
+  const auto beside = [&](const Vector& x) -> Vector {
+    return x - basis.leftCols(found) * (basis.leftCols(found).transpose() * x);
+  };
+  double inside = 0;
+  for (Vector next = random_vector(matrix.size, options.seed, options.probes);
+       found < options.deflation; ++found) {
+    const Vector fresh = beside(beside(next));
+    if (fresh.blueNorm() <= 1e-8 * next.blueNorm()) {
+      break;
+    }
+    basis.col(found) = fresh / fresh.blueNorm();
+    next = product(matrix, basis.col(found));
+    inside += next.dot(basis.col(found));
+  }
   RunningMean mean;
   for (Index probe = 0; probe < options.probes; ++probe) {
-    const Vector signs = random_signs(matrix.size, options.seed, probe);
-    mean.add(signs.dot(product(matrix, signs)));
+    const Vector signs = beside(random_signs(matrix.size, options.seed, probe));
+    mean.add(inside + signs.dot(product(matrix, signs)));
   }
   return mean.estimate();
 }

@@ -287,6 +287,10 @@ TEST_CASE("a learner's losses, steps and class Hessian match those of a plain ne
     CHECK(relative_error(extreme(EigenpairOptions::End::smallest), values.minCoeff()) < 1e-4);
     const Estimate trace = estimate_trace(hessian, {.probes = 400, .seed = seed()});
     CHECK(std::abs(trace.value - values.sum()) < 4.5 * *trace.standard_error);
+    const Estimate deflated =
+        estimate_trace(hessian, {.probes = 400, .seed = seed(), .deflation = 32});
+    CHECK(std::abs(deflated.value - values.sum()) < 4.5 * *deflated.standard_error);
+    CHECK(*deflated.standard_error < *trace.standard_error);
     // A probe's second moment has a relative deviation of at most sqrt 2.
     const SpectralMeasure density =
         lanczos_density(hessian, {.probes = 400, .steps = 3, .seed = seed()});

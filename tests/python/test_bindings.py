@@ -134,6 +134,10 @@ def test_arrays_may_have_any_layout():
 
 
 def test_failures_have_their_own_classes():
+    with pytest.raises(ValueError, match="ProMO"):
+        bf.mean_field(RANDOM, [1], bf.Training(promo="sine", promo_steps=5))
+    with pytest.raises(ValueError, match="no SAM"):
+        bf.mean_field(RANDOM, [1], bf.Training(exponent=1, sam_radius=0.1))
     with pytest.raises(ValueError, match="no momentum"):
         bf.mean_field(RANDOM, [1], bf.Training(momentum=0.9))
     with pytest.raises(bf.ComputationFailed, match="diverged"):

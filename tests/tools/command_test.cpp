@@ -90,6 +90,8 @@ TEST_CASE_FIXTURE(Session,
 TEST_CASE_FIXTURE(Session, "run.json alone repeats a run") {
   for (const std::string options :
        {"flow --init w.csv --modes 2 --schedule schedule.csv --times 0:2:5",
+        "simulate --init w.csv --mu 1,0.5 --steps 9 --optimizer promo --promo-schedule linear",
+        "simulate --init w.csv --mu 1,0.5 --steps 9 --optimizer sam --sam-radius 0.1",
         "simulate --init w.csv --mu 1,0.5 --steps 9 --momentum 0.5 --nesterov --seed 7",
         "simulate --dim 40 --width 3 --steps 9 --optimizer newton-schulz --precision float",
         "spectrum --dim 1e9 --width 5",

@@ -1,14 +1,17 @@
 """Training, and the commands that are built on it."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import product
 from contest import Contest, Timer, timer
 from shape import ETA, EXPONENT, Shape
-from step_peers import PEERS
+from spectra import weight_spectrum
+from step_peers import PEERS, repeated
 
 import bbpflow as bf
 
@@ -57,19 +60,29 @@ def simulations(command: Path) -> Iterator[Contest]:
         yield simulation(command, shape, steps, "auto", "double")
 
 
+def in_turn(*calls: Callable[[], None]) -> None:
+    for call in calls:
+        call()
+
+
 def experiments(command: Path) -> Iterator[Contest]:
-    """Their peers only train, with no theory, spectra or files."""
-    replicas, steps = 2, 100
+    """Their peers train, and for exits take each step's weight spectrum. They have no theory."""
+    replicas, steps = 2, 50
     settings: dict[str, Any] = {"exponent": EXPONENT, "eta": ETA, "replicas": replicas}
     for shape in (SMALL, USUAL, LARGE):
         size = f"{shape}; {replicas} × {steps} steps"
         options = vars(shape) | settings
         start, training = random_start(shape), bf.Training(**settings, batch=shape.batch)
         best = min(peers(shape, 2).items(), key=lambda peer: peer[1]() + peer[1]())[0]
-        training_alone = {best: timer(PEERS[best](shape, "double", replicas * steps))}
+        train = PEERS[best](shape, "double", replicas * steps)
+        factor = np.array(
+            product.start(command, dim=shape.dim, width=shape.width, modes=shape.modes)["Y"]
+        )
+        look = repeated(partial(weight_spectrum, factor, shape.modes), replicas * steps)
+        watching = {best: timer(in_turn, train, look)}
         exits = product.Command(command, "exits", **options, times=steps * ETA)
         yield Contest(
-            "`exits`", size, exits, timer(bf.exits, start, [steps * ETA], training), training_alone
+            "`exits`", size, exits, timer(bf.exits, start, [steps * ETA], training), watching
         )
         links = ["flow", "meanfield", "weight", "exits"]
         check = product.Command(command, "check", **options, steps=steps, links=",".join(links))
@@ -78,11 +91,11 @@ def experiments(command: Path) -> Iterator[Contest]:
             size,
             check,
             timer(bf.check, start, steps, training, links=links),
-            training_alone,
+            watching,
         )
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as grid:
             campaign = product.Command(
                 command, "campaign", grid.name, **options, steps=steps, out="{scratch}"
             )
-            yield Contest("`campaign`", size, campaign, None, training_alone)
+            yield Contest("`campaign`", size, campaign, None, {best: timer(train)})
     yield Contest("`figure`", "Figure 5", product.Command(command, "figure", "5", out="{scratch}"))

@@ -57,6 +57,7 @@ struct LongTailOptions {
   Index epochs = 30;
   Index batch = 256;
   double eta = 0.1;
+  std::optional<double> sgd_eta; ///< of SGD and SAM, if it differs
   double adam_eta = 1e-3;
   RateSchedule rates = RateSchedule::steps;
   double momentum = 0.9; ///< averaged, not summed
@@ -69,7 +70,7 @@ struct LongTailOptions {
   Index crt_epochs = 0; ///< of classifier re-training on class-balanced batches
 
   Index hessians = 3; ///< so many of the rarest classes have their curvature measured
-  Index probes = 64;  ///< for each trace
+  Index probes = 32;  ///< for each trace
 
   Index replicas = 3; ///< replica r of every method has the same start and batches
   std::uint64_t seed = 1;
@@ -81,6 +82,8 @@ struct LongTailOptions {
   std::filesystem::path checkpoints;
   double checkpoint_seconds = 60;
   std::function<void(double)> progress;
+
+  [[nodiscard]] double eta_of(const Method& method) const;
 };
 
 /// The long-tail paper's set-up for CIFAR: ResNet-32 for 200 epochs, with crops and flips.

@@ -3,7 +3,7 @@
 
 #include "bbpflow/spectra/operator.hpp"
 
-#include <ATen/Tensor.h>
+#include <ATen/core/ivalue.h> // first, or Clang cannot read LibTorch 1.13 as C++20
 
 namespace bbpflow {
 

@@ -3,6 +3,7 @@
 
 #include "bbpflow/model/promo.hpp"
 
+#include <ATen/core/ivalue.h> // first, or Clang cannot read LibTorch 1.13 as C++20
 #include <torch/optim/optimizer.h>
 
 namespace bbpflow {
@@ -38,6 +39,10 @@ public:
         const PromoSchedule& schedule, std::uint64_t seed = 1)
       : Promo({torch::optim::OptimizerParamGroup(parameters)}, options, schedule, seed) {}
   ~Promo() override;
+
+  /// Use this one: that of the base class, in PyTorch 2, drops options of any type but its own.
+  void add_param_group(
+      const torch::optim::OptimizerParamGroup& group); // NOLINT(*-shadowing-base-method)
 
   /// Throws ComputationFailed if a gradient that it orthogonalises is not finite.
   torch::Tensor step(LossClosure closure = nullptr) override;

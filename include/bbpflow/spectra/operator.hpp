@@ -39,6 +39,9 @@ struct StochasticOptions {
   Index probes = 16;
   Index steps = 80; ///< of Lanczos' method; moments below twice this are unbiased
   std::uint64_t seed = 1;
+  /// A trace is taken exactly on a Krylov space of this size, which holds the outliers that make
+  /// most of the probes' noise.
+  Index deflation = 0;
 };
 
 /// Hutchinson's estimate. Both functions are exact for a matrix of up to 256 rows.

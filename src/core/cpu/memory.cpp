@@ -1,7 +1,21 @@
 #include "core/aligned_vector.hpp"
 #include "core/cpu/kernels.hpp"
 
+#include <cstdlib>
+
 namespace bbpflow::detail {
+namespace {
+
+// glibc returns freed memory to the system until it has seen a larger block freed, and the page
+// faults would more than double a Hessian's theory. This block is never touched, and it leaves a
+// program's own malloc settings alone.
+[[maybe_unused]] const bool heap_keeps_temporaries = [] {
+  void* volatile block = std::malloc(std::size_t{30} << 20U);
+  std::free(block);
+  return true;
+}();
+
+} // namespace
 
 template <class Scalar>
 Buffer<Scalar> allocate_on_host(std::ptrdiff_t rows, std::ptrdiff_t cols) {

@@ -185,13 +185,13 @@ private:
     if (method.optimizer == NetworkOptimizer::adam) {
       optimizer_ = std::make_unique<torch::optim::Adam>(
           parameters_,
-          torch::optim::AdamOptions(options_.adam_eta).weight_decay(options_.weight_decay));
+          torch::optim::AdamOptions(options_.eta_of(method)).weight_decay(options_.weight_decay));
       return;
     }
     const PromoShape shape = method.optimizer == NetworkOptimizer::promo ? method.promo
                              : method.orthogonalizes()                   ? 1.0
                                                                          : 0.0;
-    const MuonOptions usual = MuonOptions(options_.eta)
+    const MuonOptions usual = MuonOptions(options_.eta_of(method))
                                   .momentum(options_.momentum)
                                   .nesterov(options_.nesterov)
                                   .weight_decay(options_.weight_decay)

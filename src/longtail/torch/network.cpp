@@ -5,6 +5,8 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <numbers>
+
 namespace bbpflow::detail {
 namespace {
 
@@ -39,7 +41,7 @@ Network::Unit Network::draw(const Layer& layer, at::Generator& generator) const 
   }
   return {layer,
           parameter(blank({layer.outputs, layer.inputs / 9, 3, 3})
-                        .normal_(0, std::sqrt(2.0) * size, generator)),
+                        .normal_(0, std::numbers::sqrt2 * size, generator)),
           parameter(blank(layer.outputs)),
           parameter(blank(layer.outputs) + 1),
           blank(layer.outputs).to(device_),

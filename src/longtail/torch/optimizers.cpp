@@ -104,10 +104,20 @@ struct Promo::State {
 
 Promo::Promo(const std::vector<OptimizerParamGroup>& groups, const MuonOptions& defaults,
              const PromoSchedule& schedule, std::uint64_t seed)
-    : Optimizer(groups, std::make_unique<MuonOptions>(defaults)),
+    : Optimizer(std::vector<OptimizerParamGroup>(), std::make_unique<MuonOptions>(defaults)),
       own_(std::make_unique<State>(State{schedule, seed})) {
   validate(schedule);
-  std::ranges::for_each(param_groups_, options_of);
+  for (const OptimizerParamGroup& group : groups) {
+    add_param_group(group);
+  }
+}
+
+void Promo::add_param_group(const OptimizerParamGroup& group) {
+  const OptimizerParamGroup whole(group.params(),
+                                  (group.has_options() ? group.options() : *defaults_).clone());
+  auto options = std::make_unique<MuonOptions>(options_of(whole));
+  Optimizer::add_param_group(whole);
+  param_groups_.back().set_options(std::move(options));
 }
 
 Promo::~Promo() = default;
