@@ -133,6 +133,11 @@ void LongTailedSet::fill(const Images& from, std::span<const Index> places,
   std::vector<std::uint8_t> moved;
   for (const Index place : places) {
     const std::uint8_t* image = from.pixels.data() + (place * shape.size());
+    const Index soon = places[std::min(batch.labels.size() + 2,
+                                       places.size() - 1)]; // shuffled images miss the cache
+    for (Index byte = 0; byte < shape.size(); byte += 64) {
+      __builtin_prefetch(&from.pixels[(soon * shape.size()) + byte]);
+    }
     if (augmentation != nullptr) {
       crop_and_flip(image, shape, *augmentation, std::ssize(batch.labels), moved);
       image = moved.data();
