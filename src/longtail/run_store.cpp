@@ -1,7 +1,6 @@
 #include "longtail/run_store.hpp"
 
 #include "bbpflow/core/files.hpp"
-#include "bbpflow/core/version.hpp"
 #include "core/require.hpp"
 #include "core/stored_json.hpp"
 
@@ -20,8 +19,7 @@ Json training_settings(const LongTailOptions& options, const Method& method) {
   const auto only = [](bool used, const Json& value) { return used ? value : Json(); };
   const auto* mlp = std::get_if<Mlp>(&options.architecture);
   const bool adam = method.optimizer == NetworkOptimizer::adam;
-  return {version(),
-          options.device,
+  return {options.device,
           options.threads_per_run,
           options.seed,
           mlp != nullptr ? Json(mlp->hidden) : Json(std::get<ResNet>(options.architecture).depth),
