@@ -41,8 +41,8 @@ public:
   ~Promo() override;
 
   /// Use this one: that of the base class, in PyTorch 2, drops options of any type but its own.
-  void add_param_group(
-      const torch::optim::OptimizerParamGroup& group); // NOLINT(*-shadowing-base-method)
+  // NOLINTNEXTLINE(*-shadowing-base-method)
+  void add_param_group(const torch::optim::OptimizerParamGroup& group);
 
   /// Throws ComputationFailed if a gradient that it orthogonalises is not finite.
   torch::Tensor step(LossClosure closure = nullptr) override;
