@@ -190,6 +190,13 @@ void reflect(View<Scalar> q, const Reflections<Scalar> group) {
   }
 }
 
+template <class Scalar>
+void reflect_whole(View<Scalar> q, const Reflections<Scalar>& group) {
+  for_each_panel(packs<Scalar>(q.cols), [&](auto width, Size first_pack) {
+    reflect<width>(q.col_range(first_pack * lanes<Scalar>, 0), group);
+  });
+}
+
 /// Deals the panels of an n-column matrix out to threads.
 template <class Scalar, class Kernel>
 void for_each_panel_in_parallel(Size n, int threads, Kernel kernel) {
@@ -226,10 +233,8 @@ void SymmetricEigensolver<Scalar>::project(View<Scalar> x, std::span<Scalar> val
     std::copy_n(columns.row(i), columns.cols, basis.row(i));
   }
   for (Size first = size_ - 1; first >= 2; first -= Reflections<Scalar>::count) {
-    const Reflections<Scalar> group(matrix_.corner(size_, size_), first, -1, scratch_.row(0));
-    for_each_panel(packs<Scalar>(basis.cols), [&](auto width, Size first_pack) {
-      reflect<width>(basis.row_range(0, first).col_range(first_pack * lanes<Scalar>, 0), group);
-    });
+    reflect_whole<Scalar>(basis.row_range(0, first),
+                          {matrix_.corner(size_, size_), first, -1, scratch_.row(0)});
   }
   qr_.solve({std::span(diagonal_).first(size_), off_diagonal_.data()}, basis);
   put_in_order(scale, values, columns);
