@@ -114,6 +114,7 @@ test(
   args: [meson.project_source_root(), meson.project_build_root()],
   suite: 'install',
   depends: programs + [tests],
+  priority: 1, # the longest goes first
   timeout: 600,
 )
 
